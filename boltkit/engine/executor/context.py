@@ -81,7 +81,8 @@ class Context:
         self.emitter = Emitter(plan, component, config, task)
         self.timers = TimerService(state, config.limits.timers_in_memory)
         self.key_sampler = KeySampler()
-        self._is_feed = component.name in component.row_keys
+        self._is_feed, feed_key = component.name in component.row_keys, component.row_keys.get(component.name, ())
+        self._feed_key_at = [component.outputs[DEFAULT_STREAM].index(field) for field in feed_key]
         self.later_changes = LaterChanges(state, notes_every_row=self._is_feed) if component.row_keys else None
         emit = self._emit_change if self._is_feed else self.emitter.emit
         self.emit: Callable[..., None] = self._emit_anchored if component.anchors else emit
@@ -400,8 +401,7 @@ class Context:
 
     def _key_of_change(self, values: Any) -> list[Any]:
         _, row = self.emitter.streams.listed(values, DEFAULT_STREAM, None)
-        fields = self.component.outputs[DEFAULT_STREAM]
-        return [row[fields.index(field)] for field in self.component.row_keys[self.component.name]]
+        return [row[at] for at in self._feed_key_at]
 
     def _emit_anchored(
         self,
