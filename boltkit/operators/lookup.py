@@ -121,8 +121,9 @@ class Lookup(Bolt):
     def _add_by_search(self, batch: Columns) -> bool:
         """It searches once for all the tuples that agree on the fields which decide a match."""
         fields = [*self._by, *(self._condition.fields if self._condition else ())]
-        if (groups := batch.groups(fields)) is None or not all(_is_uniform(batch.carried(each)) for each in fields):
+        if (groups := batch.groups(fields)) is None:
             return False
+        groups = _by_spelling(groups, map(batch.carried, fields))
         found = [self._rows_for(batch.turn_to(at)) for at in groups.firsts]
         if not all(found) and (self._by or self.options.missing == "dead_letter"):  # each such miss is reported
             return False
@@ -222,16 +223,11 @@ class Lookup(Bolt):
 
 
 def _by_spelling(groups: Groups, columns: Iterable[Column]) -> Groups:
-    """Splits the groups of values that are equal, such as 1 and True, since a store may have a row for each."""
+    """Splits the groups of values that are equal, such as 1 and True, since a store or a condition tells them apart."""
     for column in columns:
-        if not column.is_text:
+        if not (column.is_text or {int, NoneType}.issuperset(map(type, column.plain))):
             groups = groups.split_by(Groups.of_values(column.encoded()).codes)
     return groups
-
-
-def _is_uniform(column: Column) -> bool:
-    """Whether its equal values are the same, unlike 1, 1.0 and True, which a condition could tell apart."""
-    return column.is_text or len(set(map(type, column.plain)) - {NoneType}) == 1
 
 
 def _condition(options: LookupOptions, inputs: Inputs) -> Condition | None:

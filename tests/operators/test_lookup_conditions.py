@@ -2,6 +2,8 @@
 
 import json
 import random
+from datetime import datetime
+from decimal import Decimal
 
 import duckdb
 import pytest
@@ -69,6 +71,22 @@ def test_an_index_spares_most_rows_and_still_reports_text_against_a_number(tmp_p
     assert tested == [row["low"] for row in t.output()] == [-1, 500]
     with pytest.raises(TypeError, match="'a' is str, but 7 is int"):
         t.send({"key": 7, "n": 500})
+
+
+@pytest.mark.parametrize(
+    "equal",
+    [
+        [1, True, 1.0],
+        [0.0, -0.0],
+        [Decimal("1.0"), Decimal("1.00")],
+        [datetime.fromisoformat("2026-03-01T09:00+01:00"), datetime.fromisoformat("2026-03-01T08:00Z")],
+    ],
+)
+def test_a_condition_tells_equal_values_apart_in_a_batch(tmp_path, equal):
+    write(tmp_path / "t.jsonl", [{"text": str(each)} for each in equal])
+    t = Harness(Lookup, options={"table": str(tmp_path / "t.jsonl"), "add": ["text"], "where": "str(n) == text"})
+    t.send(*({"n": each} for each in equal * 50))
+    assert [row["text"] for row in t.output()] == list(map(str, equal * 50))
 
 
 @pytest.mark.parametrize("seed", range(3))
