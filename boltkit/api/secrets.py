@@ -1,5 +1,6 @@
 """`${secret:name}` stays a placeholder in every plan and build. Its value exists only in a running task."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -76,4 +77,8 @@ def _spellings(value: str) -> set[str]:
     """The forms in which a client's error message is likely to quote a secret, or the password inside it."""
     lines = (line for line in map(str.strip, value.splitlines()) if len(line) >= _SHORTEST_LINE)  # as logs split it
     parts = {value, *_PASSWORD.findall(value), *_URL_PASSWORD.findall(value), *lines}
-    return {form for part in parts if part for form in (part, repr(part)[1:-1], quote(part, safe=""))}
+    return {form for part in parts if part for form in (part, quote(part, safe=""), *_escaped(part))}
+
+
+def _escaped(text: str) -> list[str]:
+    return [quoted[1:-1] for quoted in (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))]

@@ -1,13 +1,17 @@
 """Tuples, emitting, options and hooks, as a bolt's author meets them."""
 
+import json
 import logging
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
+from urllib.parse import quote_plus
 
 import pytest
 from pydantic import BaseModel
 
 from boltkit import Bolt, Duration, Reject, Retry, Spout
+from boltkit.api.secrets import Secrets
 from boltkit.errors import UsageError
 from boltkit.testing import Harness, TaskHalted
 
@@ -131,6 +135,12 @@ def test_a_secret_reaches_the_bolt_but_no_log_or_dead_letter(caplog):
     assert "hunter2" not in shown
     assert "using ${secret:api-key}" in shown
     assert "refused '${secret:api-key}'" in shown
+
+
+@pytest.mark.parametrize("spell", [str, repr, quote_plus, json.dumps, partial(json.dumps, ensure_ascii=False)])
+def test_a_secret_is_hidden_however_a_message_escapes_it(spell):
+    secrets = Secrets({"KEY": 'hunter2"é\\'})
+    assert secrets.redact(spell(secrets.read("key"))).strip("\"'") == "${secret:key}"
 
 
 def test_open_runs_for_each_instance_and_close_at_the_end():
