@@ -86,11 +86,13 @@ def first_kinds(seen: Seen, declared: Mapping[str, Kind], dialect: sa.Dialect) -
     }
 
 
-def add_column(engine: sa.Engine, table: sa.Table, field: str, kind: Held) -> None:
-    table.append_column(column := sa.Column(field, sql_type(kind)))
+def add_columns(engine: sa.Engine, table: sa.Table, kinds: Mapping[str, Held]) -> None:
+    """Those before one that fails stay."""
     name = engine.dialect.identifier_preparer.format_table(table)
-    with engine.begin() as connection:
-        connection.exec_driver_sql(f"ALTER TABLE {name} ADD {CreateColumn(column).compile(engine)}")
+    for field, kind in kinds.items():
+        table.append_column(column := sa.Column(field, sql_type(kind)))
+        with engine.begin() as connection:
+            connection.exec_driver_sql(f"ALTER TABLE {name} ADD {CreateColumn(column).compile(engine)}")
 
 
 def too_narrow(table: sa.Table, seen: Seen, declared: Mapping[str, Kind], dialect: sa.Dialect) -> dict[str, Held]:

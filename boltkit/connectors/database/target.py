@@ -1,6 +1,7 @@
 """Finds the sink's table, prepares it for a batch, and reports any columns or constraints that it lacks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from sqlalchemy.exc import DBAPIError, NoSuchTableError
 
 from boltkit.connectors.added_names import ID, VERSION
 from boltkit.connectors.database import made_table
+from boltkit.connectors.database.columns import Held, family
 from boltkit.connectors.database.failures import verdict
 from boltkit.connectors.database.made_table import ID_LENGTH, Seen, is_made_here
 from boltkit.connectors.database.options import DatabaseOptions
@@ -25,28 +27,32 @@ class Target(NamedTuple):
     layout: list[Any]  # as `held_layout` gave it
 
 
-def prepare(engine: sa.Engine, options: DatabaseOptions, seen: Seen) -> Target:
-    """Raises `Halt` for a table that does not fit."""
-    schema, _, name = options.table.rpartition(".")
-    find = partial(_find, engine, name, schema or None)
-    make = partial(_made, find, engine.dialect)
-    for each in (name, *seen):
-        if len(each.encode()) > engine.dialect.max_identifier_length:  # PostgreSQL would cut it
-            raise Halt(f"The name '{each}' is too long for this database. Use a shorter one")
-    table = find()  # first, since the dialect learns from a connection which server it has
+def prepare(engine: sa.Engine, options: DatabaseOptions, seen: Seen, declared: Collection[str]) -> Target:
+    """Raises `Halt` for a table that does not fit, and ValueError for an undeclared field that can have no column."""
+    if fault := _fault_of(options.table.rpartition(".")[2], engine.dialect):
+        raise Halt(fault)
+    for field in seen:
+        if fault := _fault_of(field, engine.dialect):
+            raise _blamed(field, declared, fault)
+    table = find_table(engine, options)  # first, since the dialect learns from a connection which server it has
     kinds = made_table.first_kinds(seen, options.columns, engine.dialect)
+    if table is None and not kinds.keys() <= set(declared):
+        with suppress(Halt, ValueError):  # to add them one by one will show which is at fault
+            table = _create(engine, options, kinds)
     if table is None:
-        definition = made_table.definition(name, schema or None, kinds, engine.dialect)
-        table = make(partial(definition.create, engine), ID, f"The table '{options.table}' cannot be created")
+        table = _create(engine, options, {field: kind for field, kind in kinds.items() if field in declared})
     if made_table.is_unmarked(table, engine.dialect):
         with locked(engine, table) as connection:
             if made_table.is_unmarked(table := _again(connection, table), engine.dialect):
                 made_table.mark(connection, table)
             table = _again(connection, table)
     if is_made_here(table):
-        for field in [field for field in kinds if field not in table.c]:
-            add = partial(made_table.add_column, engine, table, field, kinds[field])
-            table = make(add, field, f"The column '{field}' cannot be added to '{options.table}'")
+        while lacking := {field: kind for field, kind in kinds.items() if field not in table.c}:
+            first, add = next(iter(lacking)), partial(made_table.add_columns, engine, table, lacking)
+            try:
+                table = _made(engine, options, add, first, f"The column '{first}' cannot be added to '{options.table}'")
+            except Halt as why:
+                raise _blamed(first, declared, str(why)) from None
         for field in made_table.too_narrow(table, seen, options.columns, engine.dialect):
             _widen(engine, table, options, {field: seen[field]})
     with engine.connect() as connection:
@@ -69,16 +75,42 @@ def held_layout(connection: sa.Connection, table: sa.Table) -> list[Any]:
         return list(map(tuple, nothing.cursor.description))
 
 
-def _made(
-    find: Callable[[], sa.Table | None], dialect: sa.Dialect, make: Callable[[], None], column: str, what: str
-) -> sa.Table:
+def find_table(engine: sa.Engine, options: DatabaseOptions) -> sa.Table | None:
+    schema, _, name = options.table.rpartition(".")
+    with engine.connect() as connection:
+        if engine.dialect.name == "sqlite":  # or a table that is created between two queries seems to have no columns
+            connection.exec_driver_sql("BEGIN")
+        return _reflect(connection, name, schema or None)
+
+
+def _fault_of(name: str, dialect: sa.Dialect) -> str | None:
+    """For the names that would not fail cleanly: PostgreSQL cuts a long one, and SQLAlchemy misreads the others."""
+    if len(name.encode()) > dialect.max_identifier_length:
+        return f"The name '{name}' is too long for this database. Use a shorter one"
+    if not name or "\0" in name or ("\n" in name and family(dialect) == "mysql"):
+        return f"The name {name!r} cannot be used in this database. Use another"
+    return None
+
+
+def _blamed(field: str, declared: Collection[str], why: str) -> Halt | ValueError:
+    """A declared field is in every row."""
+    return Halt(why) if field in declared else ValueError(why)
+
+
+def _create(engine: sa.Engine, options: DatabaseOptions, kinds: Mapping[str, Held]) -> sa.Table:
+    schema, _, name = options.table.rpartition(".")
+    create = partial(made_table.definition(name, schema or None, kinds, engine.dialect).create, engine)
+    return _made(engine, options, create, ID, f"The table '{options.table}' cannot be created")
+
+
+def _made(engine: sa.Engine, options: DatabaseOptions, make: Callable[[], None], column: str, what: str) -> sa.Table:
     """When tasks race to create something, all but one fail, and those then find that it exists."""
     failure: BaseException = Halt(f"{what}: the database changed its name. Use another")
     try:
         make()
     except DBAPIError as error:
-        failure = verdict(error, dialect, what)
-    if (table := find()) is None or column not in table.c:
+        failure = verdict(error, engine.dialect, what)
+    if (table := find_table(engine, options)) is None or column not in table.c:
         raise failure
     return table
 
@@ -93,13 +125,6 @@ def _widen(engine: sa.Engine, table: sa.Table, options: DatabaseOptions, seen: S
     except DBAPIError as error:
         what = f"The column '{field}' of '{options.table}' must be widened, or its type fixed under `columns`"
         raise verdict(error, engine.dialect, what) from None
-
-
-def _find(engine: sa.Engine, name: str, schema: str | None) -> sa.Table | None:
-    with engine.connect() as connection:
-        if engine.dialect.name == "sqlite":  # or a table that is created between two queries seems to have no columns
-            connection.exec_driver_sql("BEGIN")
-        return _reflect(connection, name, schema)
 
 
 def _reflect(connection: sa.Connection, name: str, schema: str | None) -> sa.Table | None:

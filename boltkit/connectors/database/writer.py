@@ -1,8 +1,9 @@
 """Writes a batch of rows to the table, and commits it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
 from boltkit.api.sink import Row
-from boltkit.api.undeclared import names_in
+from boltkit.api.undeclared import UNDECLARED, names_in
 from boltkit.connectors.added_names import ID, VERSION
 from boltkit.connectors.database.cells import fitted
 from boltkit.connectors.database.columns import family, kinds_in
@@ -19,8 +20,9 @@ from boltkit.connectors.database.made_table import Seen, is_made_here, require_s
 from boltkit.connectors.database.options import DatabaseOptions
 from boltkit.connectors.database.staging import Staging
 from boltkit.connectors.database.statements import Batch, delete, put_for
-from boltkit.connectors.database.target import Target, held_layout, is_ready, prepare
+from boltkit.connectors.database.target import Target, find_table, held_layout, is_ready, prepare
 from boltkit.connectors.database.tombstones import Tombstones
+from boltkit.connectors.database.undeclared import always_written, by_defaults, with_column_names
 from boltkit.errors import Halt
 
 _FRESH_S = 1  # reading a table's definition again for each of many bad rows would take most of the time
@@ -38,6 +40,7 @@ class Writer:
     ) -> None:
         """`task` is given if rows can be deleted."""
         self._engine, self._options, self._fields, self._task = engine, options, fields, task
+        self._declared = {*fields, *options.columns} - {UNDECLARED}
         self._tombstones: Tombstones | None = None
         self._staging = Staging(engine)
         self._put = self._staging.put if engine.dialect.name == "mssql" else put_for(engine.dialect)
@@ -59,28 +62,49 @@ class Writer:
         self._staging.drop()
 
     def _attempt(self, stored: Sequence[Row], replaced: Sequence[Row]) -> None:
-        rows = [*stored, *replaced]
-        dialect, records = self._engine.dialect, [row.values for row in rows]
-        fields = {field: [record.get(field) for record in records] for field in names_in(self._fields, records)}
-        seen = {field: kinds_in(values) for field, values in fields.items()}
+        dialect = self._engine.dialect
+        commit = self._commit_undeclared if UNDECLARED in self._fields else partial(self._commit, self._fields)
         try:
-            while True:
-                if self._target is None or not is_ready(self._target, self._options, seen, dialect):
-                    self._target, self._prepared_s = prepare(self._engine, self._options, seen), time.monotonic()
-                    if self._task is not None:
-                        self._tombstones = Tombstones(self._engine, self._target.table, self._task)
-                with self._engine.connect() as connection:
-                    if held_layout(connection, self._target.table) == self._target.layout:
-                        batch = self._batch(self._target, rows, fields, seen)
-                        batch = {name: cells[: len(stored)] for name, cells in batch.items()}
-                        self._apply(connection, self._target, stored, batch)
-                        return connection.commit()
+            while not commit(stored, replaced):
                 self._target = None
         except (SQLAlchemyError, dialect.loaded_dbapi.Error) as error:
             failure = verdict(error, dialect, f"The table '{self._options.table}' cannot be written")
             if not isinstance(failure, ValueError):
                 self._target = None
             raise failure from None
+
+    def _commit_undeclared(self, stored: Sequence[Row], replaced: Sequence[Row]) -> bool:
+        rows, table = [*stored, *replaced], self._target.table if self._target else None
+        if table is None or not set().union(*(row.values for row in rows)).issubset(table.c.keys()):
+            table = find_table(self._engine, self._options)  # someone may have added their columns
+        rows = with_column_names(rows, self._declared, table)
+        fields = names_in([*self._fields, *always_written(table)], (row.values for row in rows))
+        return all(
+            self._commit(fields, alike, rows[len(stored) :], left_out)
+            for alike, left_out in by_defaults(rows[: len(stored)], table)
+        )
+
+    def _commit(
+        self, names: Sequence[str], stored: Sequence[Row], replaced: Sequence[Row], left_out: Collection[str] = ()
+    ) -> bool:
+        """False if the table has been altered since it was prepared."""
+        rows = [*stored, *replaced]
+        records = [row.values for row in rows]
+        fields = {field: [record.get(field) for record in records] for field in names}
+        seen = {field: kinds_in(values) for field, values in fields.items()}
+        if self._target is None or not is_ready(self._target, self._options, seen, self._engine.dialect):
+            self._target = prepare(self._engine, self._options, seen, self._declared)
+            self._prepared_s = time.monotonic()
+            if self._task is not None:
+                self._tombstones = Tombstones(self._engine, self._target.table, self._task)
+        with self._engine.connect() as connection:
+            if held_layout(connection, self._target.table) != self._target.layout:
+                return False
+            batch = self._batch(self._target, rows, fields, seen)
+            batch = {name: cells[: len(stored)] for name, cells in batch.items() if name not in left_out}
+            self._apply(connection, self._target, stored, batch)
+            connection.commit()
+        return True
 
     def _apply(self, connection: sa.Connection, target: Target, rows: Sequence[Row], batch: Batch) -> None:
         if self._tombstones is None:

@@ -1,0 +1,73 @@
+"""Records that bring their own fields, some with names that no column can have."""
+
+import pytest
+
+from boltkit.testing.harness import TaskHalted
+from tests.sinks import scenarios
+from tests.sinks.databases import sink
+
+pytestmark = pytest.mark.parametrize("db", ["sqlite", "postgres", "mariadb"], indirect=True)
+together = pytest.mark.parametrize("size", [1, 100], ids=["one by one", "together"])
+
+REFUSED = ["", "a\0b", "boltkit_id", "Boltkit_Version", "x" * 10_000]
+REFUSED_BY = {"postgresql": ["xmin", "x" * 64], "mysql": ["a ", "a\nb", "😀", "x" * 65], "sqlite": []}
+
+
+def written(db, folder, records, size, keyed=False):
+    """The table's rows without their nulls and the sink's own columns, and the dead letters' errors."""
+    spout = scenarios.spout_of({"k": "int", "*": "any"})
+    store = scenarios.Store("database", {"url": db.url, "table": "t"}, None, None, keyed, spout=spout)
+    with scenarios.live(store, folder) as t:
+        for at in range(0, len(records), size):
+            t.send(*records[at : at + size])
+        t.finish()
+        errors = {letter["content"]["k"]: letter["error"] for letter in t.dead_letters}
+    return list(map(fields_of, db.sql("select * from t order by k"))), errors
+
+
+def fields_of(row):
+    return {name: cell for name, cell in row.items() if cell is not None and "boltkit" not in name}
+
+
+@together
+def test_a_bad_name_costs_only_its_own_row(db, tmp_path, size):
+    names = REFUSED + next(names for kind, names in REFUSED_BY.items() if db.url.startswith(kind))
+    odd = [*({name: 1} for name in names), {"a": 1, "A": 2}, {f"c{at}": 1 for at in range(1_000)}]
+    good = [{"k": -2, "n": 1}, {"k": -1, "later": 2}]
+    rows, errors = written(db, tmp_path, [*(each | {"k": k} for k, each in enumerate(odd)), *good], size)
+    assert (rows, sorted(errors)) == (good, list(range(len(odd))))
+    assert "share the column 'a'" in errors[len(odd) - 2]
+    assert "over 1,000 columns" in errors[len(odd) - 1]
+
+
+@together
+def test_names_in_another_letter_case_share_a_column(db, tmp_path, size):
+    records = [{"k": k, name: k} for k, name in enumerate(["userId", "UserID", "userid"])]
+    assert written(db, tmp_path, records, size) == ([{"k": k, "userId": k} for k in range(3)], {})
+
+
+@together
+def test_a_later_row_leaves_nothing_of_an_earlier_one(db, tmp_path, size):
+    records = [{"k": 1, "a": 1, "b": 1}, {"k": 2, "b": 2}, {"k": 1, "b": 3}, {"k": 2}]
+    assert written(db, tmp_path, records, size, keyed=True) == ([{"k": 1, "b": 3}, {"k": 2}], {})
+
+
+@together
+def test_a_table_of_the_users_keeps_its_defaults_and_refuses_only_rows_that_do_not_fit(db, tmp_path, size):
+    db.sql(
+        "create table t (k int primary key, n int not null, level int not null default 7, "
+        "twice int generated always as (n * 2) stored, boltkit_version bigint default 0)"
+    )
+    records = [{"k": 0}, {"k": 1, "N": 1}, {"k": 2, "n": 2, "level": 9, "gone": None}, {"k": 3, "n": 3, "stray": 1}]
+    rows, errors = written(db, tmp_path, records, size, keyed=True)
+    assert rows == [{"k": 1, "n": 1, "level": 7, "twice": 2}, {"k": 2, "n": 2, "level": 9, "twice": 4}]
+    assert sorted(errors) == [0, 3]
+    assert "no column 'stray'" in errors[3]
+    assert db.sql("select k from t where boltkit_version = 0") == []
+
+
+def test_a_declared_name_that_cannot_be_used_halts_before_the_table_is_touched(db):
+    name = "a\nb" if db.url.startswith("mysql") else "a\0b"
+    with pytest.raises(TaskHalted, match="cannot be used in this database"), sink(db) as t:
+        t.send({name: 1})
+    db.sql("create table t (k int)")
