@@ -11,7 +11,7 @@ class UnreadableProperties(BasicProperties):
 
     def __init__(self, why: str) -> None:
         super().__init__()
-        self.why = why
+        self.refusal = f"Its headers cannot be read: {why}"
 
 
 class Connection(SelectConnection):

@@ -51,7 +51,7 @@ class RabbitSpout(QueueSpout):
             if size >= MOST_BYTES:  # they have grown since the last poll
                 surplus.append(method.delivery_tag)
                 return
-            deliveries.append(_delivery(method, properties, body))
+            deliveries.append(self._delivery(method, properties, body))
             last_tag, size = method.delivery_tag, size + len(body)
 
         ready = client.ask(channel.queue_declare, queue, passive=True).message_count
@@ -67,20 +67,16 @@ class RabbitSpout(QueueSpout):
             self._prefetch = max(1, min(MOST_MESSAGES, MOST_BYTES * len(deliveries) // (2 * size + 1)))
         return Received(deliveries, partial(client.acknowledge, channel, last_tag), 0 < len(deliveries) < ready)
 
+    def _delivery(self, method: Any, properties: Any, body: bytes) -> Delivery:
+        metadata: dict[str, object] = {name: _part(name, method, properties) for name in self.options.metadata}
+        refusal = getattr(properties, "refusal", None)  # of `connection.UnreadableProperties`
+        return Delivery(properties.message_id, method.routing_key, body, metadata, refusal)
 
-def _delivery(method: Any, properties: Any, body: bytes) -> Delivery:
-    from boltkit.connectors.rabbitmq.connection import UnreadableProperties
 
-    metadata = {
-        "exchange": method.exchange,
-        "routing_key": method.routing_key,
-        "message_id": properties.message_id,
-        "correlation_id": properties.correlation_id,
-        "timestamp": properties.timestamp,
-        "headers": _plain(properties.headers or {}),
-    }
-    refusal = f"Its headers cannot be read: {properties.why}" if isinstance(properties, UnreadableProperties) else None
-    return Delivery(properties.message_id, method.routing_key, body, metadata, refusal)
+def _part(name: str, method: Any, properties: Any) -> Any:
+    if name == "headers":
+        return _plain(properties.headers or {})
+    return getattr(method if name in ("exchange", "routing_key") else properties, name)
 
 
 def _plain(value: Any) -> Any:
