@@ -83,8 +83,11 @@ final class TridentBolt implements IBolt, Wrapper, Timed, Transactional, Assembl
         }
         finishAll(batch -> batch.commit != inputs.commit);
         open.values().forEach(batch -> batch.commit = inputs.commit);
-        // A window's results come out with the next batch, so there must be one.
-        flow.windows.stream().filter(each -> each.window().advance(nowMs)).forEach(each -> batchOf(each.group()));
+        for (var step : flow.windows) {
+            if (step.window().advance(nowMs)) {
+                batchOf(step.group()); // its results come out with the next batch, so there must be one
+            }
+        }
     }
 
     @Override
