@@ -26,6 +26,18 @@ def until(condition, describe=lambda: ""):
     return value
 
 
+def while_running(processes, condition, describe):
+    """As `until`, but it fails at once if all the processes end first."""
+
+    def checked():
+        statuses = [process.poll() for process in processes]
+        value = condition()
+        assert value or None in statuses, f"it ended with {statuses}\n{describe()}"
+        return value
+
+    return until(checked, describe)
+
+
 def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -66,15 +78,7 @@ class Command:
         return self
 
     def until(self, condition):
-        """Fails at once if the command ends first."""
-
-        def checked():
-            ended = self.process.poll() is not None
-            value = condition()
-            assert value or not ended, f"it ended with {self.process.returncode}\n{self.stderr}"
-            return value
-
-        return until(checked, lambda: self.stderr)
+        return while_running([self.process], condition, lambda: self.stderr)
 
     def children(self, naming=""):
         """Its living descendants whose command line holds some text."""

@@ -2,12 +2,11 @@ import json
 import os
 import subprocess
 import sys
-import time
 from textwrap import dedent
 
 import pytest
 
-from tests.cli import PATIENCE_S
+from tests.cli import while_running
 
 PRELUDE = """
 import json, logging, os, time, typing
@@ -64,11 +63,7 @@ class App:
         return [body for note in self.notes for body in note["bodies"]]
 
     def until(self, condition):
-        deadline_s = time.monotonic() + PATIENCE_S
-        while not condition():
-            running = any(host.poll() is None for host in self.hosts)
-            assert running and time.monotonic() < deadline_s, f"{self.notes[-10:]}\n{self.stderr}"
-            time.sleep(0.02)
+        return while_running(self.hosts, condition, lambda: f"{self.notes[-10:]}\n{self.stderr}")
 
 
 @pytest.fixture
