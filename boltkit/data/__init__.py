@@ -3,7 +3,7 @@
 A **value** is anything that a tuple or state may hold (`values`), and a **key** is a value in its one canonical form
 (`keys`). A **column** is one field of many tuples. A **record batch** is some columns, together with each tuple's
 **metadata**: its id, its time, and a **mark** if it was behind the watermark. A **row** is one tuple by itself, which
-is how dead letters and held tuples are stored.
+is how dead letters and held tuples are stored. `typed_json` writes values and keys for people to read and give back.
 
 A `BatchBuilder` makes a batch of a component's emits, `event_time` dates it, `partition` deals it out to tasks, and
 `RecordBatch.encode` makes it ready for a frame.
@@ -25,6 +25,7 @@ __all__ = [
     "row",
     "sharing",
     "spans",
+    "typed_json",
     "values",
     "words",
 ]

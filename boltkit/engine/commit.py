@@ -5,6 +5,7 @@ from functools import partial
 
 from boltkit.data import values
 from boltkit.data.column import encoded_tuples
+from boltkit.data.typed_json import key_text
 from boltkit.engine.checkpoint.checkpointer import Checkpointer
 from boltkit.engine.checkpoint.metrics import Reading
 from boltkit.engine.checkpoint.model import Checkpoint
@@ -160,8 +161,8 @@ def _letters(result: SliceResult) -> list[DeadLetter]:
 def _key_text(redact: Callable[[str], str], encoded: Sequence[bytes]) -> str:
     try:
         key = tuple(map(values.decode, encoded))
-        return redact(repr(key[0] if len(key) == 1 else key))
-    except (Exception, Halt):  # a registered type's code may fail, and Python prints no integer of over 4,300 digits
+        return redact(key_text(key[0] if len(key) == 1 else key))
+    except (Exception, Halt):  # a registered type's code may fail
         return "a key that cannot be shown"
 
 

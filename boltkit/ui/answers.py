@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from boltkit.compiler.stand_ins import find_component
+from boltkit.data.typed_json import key_text, typed_text
 from boltkit.engine.control.queries import key_fields
 from boltkit.engine.wire.dead_letters import DeadLetter
 from boltkit.errors import UsageError
@@ -19,7 +20,6 @@ from boltkit.operate.dead_letters.causes import Cause, Causes, letters_at
 from boltkit.operate.state import lookup
 from boltkit.operate.state.read import KeyState
 from boltkit.operate.state.spellings import keys_spelt
-from boltkit.operate.state.typed_json import key_text, typed_text
 from boltkit.operate.status.tail import Sampled, Stream
 from boltkit.times import MILLISECOND, from_us, to_us
 from boltkit.ui.access import Access

@@ -10,10 +10,10 @@ import pytest
 from boltkit import Bolt
 from boltkit.data.column import Column
 from boltkit.data.keys import key_encoder
+from boltkit.data.typed_json import tagged, untagged
 from boltkit.data.values import decode, encode
 from boltkit.errors import UnsupportedValue
 from boltkit.jsonlines import json_line
-from boltkit.operate.state.typed_json import tagged, untagged
 from boltkit.testing import Harness
 
 SHOWN = [

@@ -10,7 +10,7 @@ import pytest
 from boltkit import Bolt, WindowedBolt, register
 from boltkit.data import values
 from boltkit.data.sharing import linked
-from boltkit.operate.state.typed_json import tagged, untagged
+from boltkit.data.typed_json import tagged, untagged
 from boltkit.testing import Harness
 
 

@@ -14,6 +14,7 @@ import pytest
 from boltkit import register
 from boltkit.data import values
 from boltkit.data.keys import task_of_key
+from boltkit.data.typed_json import tagged, untagged
 from boltkit.engine.config import WorkerConfig
 from boltkit.errors import UsageError
 from boltkit.jsonlines import json_line
@@ -24,7 +25,6 @@ from boltkit.operate.state import lookup
 from boltkit.operate.state.export import Export
 from boltkit.operate.state.load import Import
 from boltkit.operate.state.spellings import keys_spelt
-from boltkit.operate.state.typed_json import tagged, untagged
 from boltkit.operate.status.tail import Follower
 from tests.operate.cutting import BOLTS, TOPOLOGY, World, expected, written
 from tests.operate.mending import Mending
@@ -113,10 +113,8 @@ def test_a_follower_begins_with_every_task_and_repeats_nothing_after_a_resize(tm
         ("2026-03-01T09:00:00+01:00", 1, datetime(2026, 3, 1, 8, tzinfo=UTC)),
         ('"1.10"', 1, Decimal("1.1")),
         ('["2026-03-01", {"$bytes": "/w=="}]', 2, [date(2026, 3, 1), b"\xff"]),
-        ("'Café'", 1, "Café"),
-        ("('north', 42)", 2, ["north", 42]),
-        ("'tis", 1, "'tis"),
-        ("(1)", 1, "(1)"),
+        ('"Café"', 1, "Café"),
+        ('"tis', 1, '"tis'),
         ('{"$date": "never"}', 1, '{"$date": "never"}'),
     ],
 )

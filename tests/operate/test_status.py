@@ -1,5 +1,8 @@
 import random
+from datetime import date
+from decimal import Decimal
 from types import SimpleNamespace
+from uuid import UUID
 
 import pytest
 
@@ -10,6 +13,7 @@ from boltkit.engine.limits import Limits
 from boltkit.operate.dead_letters import Filter, drop, selected
 from boltkit.operate.lifecycle import activation
 from boltkit.operate.rebalance.record import Record
+from boltkit.operate.state.spellings import keys_spelt
 from boltkit.operate.status.read import read_status
 from boltkit.plan import Edge, Timing
 from boltkit.times import HOUR, MILLISECOND, MINUTE, SECOND
@@ -183,7 +187,7 @@ def test_the_bottleneck_is_the_busy_component_that_is_behind():
 def test_more_tasks_are_no_cure_for_a_hot_key():
     found = status(loaded([str(at) if at % 5 == 4 else "the" for at in range(200)]))
     hot = found.hot_keys[0]
-    assert (hot.component, hot.key, hot.share) == ("bolt", "'the'", 0.8)
+    assert (hot.component, hot.key, hot.share) == ("bolt", '"the"', 0.8)
     assert not found.bottleneck.command and "hot key" in found.bottleneck.advice
 
 
@@ -194,11 +198,25 @@ def test_a_key_of_one_large_block_is_named_with_advice_though_nothing_is_behind(
     rig.run()
     found = status(rig, running=False)
     assert [(each.key, each.share) for each in found.hot_keys if each.component == "bolt"] == [
-        ("'the'", pytest.approx(0.7, abs=0.05))
+        ('"the"', pytest.approx(0.7, abs=0.05))
     ]
     with out.capture() as captured:
         show(found, False, Place("app", None, None))
-    assert all(words in captured.get() for words in ("Hot key: 'the'", "`aggregate` that combines", "`partial_key`"))
+    assert all(words in captured.get() for words in ('Hot key: "the"', "`aggregate` that combines", "`partial_key`"))
+
+
+@pytest.mark.parametrize("key", ["Café", 1.5, date(2026, 3, 1), UUID(int=7), b"\xff", ["north", Decimal("0.1")]])
+def test_a_hot_key_is_spelt_so_that_its_state_can_be_looked_up(key):
+    class Rekey(Count):
+        def process(self, tup):
+            self.emit([key, 1])
+
+    last = component("last", "bolt", ["word", "n"], inputs=[Edge(source="bolt", grouping="fields", fields=["word"])])
+    rig = Rig(classes={"bolt": Rekey, "last": Count}, more=[last])
+    rig.send(*map(str, range(200)))
+    rig.run()
+    [hot] = status(rig).hot_keys
+    assert keys_spelt(hot.key, 1)[0] == key
 
 
 @pytest.mark.parametrize("words", [["the"] * 20, list("abcdefgh") * 150], ids=["few samples", "even keys"])

@@ -121,7 +121,7 @@ def test_a_folder_is_shown_as_it_is_through_every_change(project, page):
     page.goto(ui.until(lambda: ui.rows)[0]["url"])
     project.edit("bolts.py", "def broken(:\n", "")
     expect(page.locator("[data-name=parse] span")).to_contain_text(["415 in · 0 out", "415 on unmatched"])
-    expect(page.locator("#findings")).to_contain_text("Hot key: datetime.date(2026, 3, 1) is 100%")
+    expect(page.locator("#findings")).to_contain_text('Hot key: {"$date": "2026-03-01"} is 100%')
     check_values(page)
     check_keys(page)
 

@@ -14,6 +14,7 @@ from boltkit.cli.connect import DEFAULT_WAIT, Shadow, Wait, load_deployable
 from boltkit.cli.monitor.tail import write_rows
 from boltkit.cli.target import AsJson, State, opened
 from boltkit.compiler.stand_ins import find_component
+from boltkit.data.typed_json import key_text, typed_text
 from boltkit.engine.config import WorkerConfig
 from boltkit.engine.control.queries import key_fields
 from boltkit.errors import UsageError
@@ -23,7 +24,6 @@ from boltkit.operate.state import copied_tree, keys_in, lookup, task_state_in
 from boltkit.operate.state.export import HEADER, Export
 from boltkit.operate.state.load import Import
 from boltkit.operate.state.spellings import keys_spelt, typed_key
-from boltkit.operate.state.typed_json import key_text, typed_text
 from boltkit.operate.target import Target
 from boltkit.plan import Component
 

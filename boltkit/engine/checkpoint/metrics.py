@@ -17,7 +17,7 @@ SPAN_US = 30 * SECOND
 
 # A blob's metadata holds 8 KB in all.
 _MOST_KEYS = 8
-_KEY_BYTES = 48
+_KEY_BYTES = 64
 _ERROR_BYTES = 400
 _BUCKETS_PER_DOUBLING = 4
 _MOST_BUCKETS = 128

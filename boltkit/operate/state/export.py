@@ -6,10 +6,10 @@ from typing import Any
 from boltkit.data import values
 from boltkit.data.keys import key_encoder
 from boltkit.data.sharing import linked
+from boltkit.data.typed_json import tagged
 from boltkit.engine.ports import Ports
 from boltkit.engine.state.spaces import HELD
 from boltkit.operate.state.read import KeyState, copied_tree, keys_in, task_state_in
-from boltkit.operate.state.typed_json import tagged
 from boltkit.plan import Component
 from boltkit.times import from_us
 

@@ -10,6 +10,7 @@ from boltkit.data import values
 from boltkit.data.keys import key_encoder, task_of_key
 from boltkit.data.row import pack_time
 from boltkit.data.sharing import linked
+from boltkit.data.typed_json import untagged
 from boltkit.engine.config import WorkerConfig
 from boltkit.engine.control.queries import check_key
 from boltkit.engine.lsm.tree import DELETED, Entries, Tree, entries_size
@@ -21,7 +22,6 @@ from boltkit.operate.commands import submit
 from boltkit.operate.state.export import HEADER, VERSION
 from boltkit.operate.state.read import copied_tree, key_of_entry
 from boltkit.operate.state.task_state import moved_task_states
-from boltkit.operate.state.typed_json import untagged
 from boltkit.operate.target import Target
 from boltkit.plan import MOST_TASKS, Component
 from boltkit.times import to_us

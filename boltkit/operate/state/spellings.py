@@ -1,7 +1,5 @@
 """The keys that a person may mean by some text, which may be a key as any command prints it."""
 
-import ast
-import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, datetime
@@ -11,8 +9,8 @@ from typing import Any
 from uuid import UUID
 
 from boltkit.data.keys import key_encoder, key_from_json
+from boltkit.data.typed_json import untagged
 from boltkit.errors import UsageError
-from boltkit.operate.state.typed_json import untagged
 
 _MOST_KEYS = 32
 
@@ -31,13 +29,13 @@ def keys_spelt(text: str, fields: int) -> list[Any]:
     if not fields:
         return [()]
     if fields > 1:
-        key = typed_key(_as_json(text))
+        key = typed_key(text)
         is_whole = isinstance(key, list | tuple) and len(key) == fields
         keys = list(map(list, islice(product(*map(_readings, key)), _MOST_KEYS))) if is_whole else [key]
     else:
         keys = list(_readings(text))
         with suppress(UsageError):
-            keys[:0] = _readings(typed_key(_as_json(text)))
+            keys[:0] = _readings(typed_key(text))
     encode, distinct = key_encoder(), dict[bytes, Any]()
     for key in keys:
         distinct.setdefault(encode(key), key)
@@ -50,14 +48,6 @@ def typed_key(text: str) -> Any:
         return untagged(key_from_json(text))
     except ValueError as error:
         raise UsageError(str(error)) from None
-
-
-def _as_json(text: str) -> str:
-    """`status` names a hot key as Python would write it, such as 'north' or ('north', 42)."""
-    if text.startswith(("'", "(")):
-        with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-            return json.dumps(ast.literal_eval(text))
-    return text
 
 
 def _readings(value: Any) -> Iterator[Any]:

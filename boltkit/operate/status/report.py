@@ -48,7 +48,7 @@ class Finding:
 class HotKey:
     component: str
     task: str
-    key: str  # as Python would write it, and cut if long
+    key: str  # as `state list` prints it, and cut if long
     share: float  # of the component's recent tuples
     sampled: int
     advice: str
