@@ -42,6 +42,7 @@ HOSTILE = [
     "a\r\nFLUSHALL\r\n",
     " é\u202e ",
 ]
+TAKEN = ["id", "_id", "boltkit_id", "boltkit_version", "PartitionKey", "Timestamp", "_version_", "_ts", "_etag"]
 DYING = """
     import os
     import signal
@@ -203,6 +204,19 @@ def hostile_names(store, folder):
     assert {name: row.get(name) for name in names} == dict.fromkeys(names, 7)
 
 
+def hostile_undeclared_names(store, folder):
+    """They come from the data, so each is stored or costs its own row, and none stops the rows around it."""
+    names = [*HOSTILE, *TAKEN, "", "a\0b", "x" * 10_000]
+    records = [*({"k": k, "n": k, name: 777} for k, name in enumerate(names)), {"k": 999, "n": 777}]
+    with live(store._replace(spout=spout_of({"k": "int", "n": "int", "*": "any"})), folder) as t:
+        t.send(*records)
+        t.finish()
+        refused = {letter["content"]["k"] for letter in t.dead_letters}
+    assert 999 not in refused
+    assert_exact(store._replace(records=[each for each in records if each["k"] not in refused]))
+    assert [names[row["k"]] for row in store.rows() if 777 not in row.values()] == []
+
+
 def keyed(scenario):
     def with_a_key(store, folder):
         scenario(store._replace(keyed=True), folder)
@@ -211,7 +225,7 @@ def keyed(scenario):
 
 
 SCENARIOS = [killed_mid_write, second_owner, server_restart]
-CONTRACT = [*SCENARIOS, outage_at_the_start, refused_row, hostile_values, hostile_names]
+CONTRACT = [*SCENARIOS, outage_at_the_start, refused_row, hostile_values, hostile_names, hostile_undeclared_names]
 
 
 def with_deletes(store):
@@ -247,6 +261,7 @@ KEYED_CONTRACT = [
     outage_at_the_start,
     refused_row,
     hostile_names,
+    hostile_undeclared_names,
 ]
 
 

@@ -11,7 +11,7 @@ from boltkit.connectors.azure.cosmos_sink import CosmosSink
 from boltkit.errors import UsageError
 from boltkit.testing import Harness
 from tests.sinks.azure_servers import Cosmos, batched
-from tests.sinks.scenarios import KEYED_CONTRACT, Store, flights_by_state
+from tests.sinks.scenarios import KEYED_CONTRACT, Store, flights_by_state, live, spout_of
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 
@@ -64,6 +64,13 @@ def test_one_key_has_one_partition(server, spellings):
             t.send({"k": k, "n": n})
             t.restart()
     assert [row["n"] for row in store.rows()] == [1]
+
+
+def test_a_container_may_be_partitioned_by_an_undeclared_field(server, tmp_path):
+    store = store_on(server, "/shop", keyed=False)._replace(spout=spout_of(["*"]))
+    with live(store, tmp_path) as t:
+        t.send({"shop": "a"}, {"n": 1})
+        assert ([row["shop"] for row in store.rows()], len(t.dead_letters)) == (["a"], 1)
 
 
 def test_a_container_that_would_split_a_key_is_refused(server):

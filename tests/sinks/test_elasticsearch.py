@@ -79,6 +79,12 @@ def test_a_blocked_index_is_waited_for(index):
         assert (index.rows(), t.dead_letters) == ([{"n": 1}], [])
 
 
+def test_a_refused_value_is_not_taken_for_the_servers_own_words(index):
+    with index.sink() as t:
+        t.send({"n": 1}, {"n": "index_closed"}, {"n": "no write index"})
+        assert (index.rows(), len(t.dead_letters)) == ([{"n": 1}], 2)
+
+
 def test_a_data_stream_halts_and_so_does_a_bad_name(index):
     template = {"index_patterns": [f"stream-{index.name}"], "data_stream": {}}
     index.client.indices.put_index_template(name=index.name, body=template)

@@ -81,6 +81,13 @@ def test_a_schema_that_does_not_fit_halts(core, fields, cause):
         t.send({"n": 1})
 
 
+def test_an_undeclared_field_that_the_schema_lacks_costs_only_its_row(core, tmp_path):
+    core.create({"n": "long"})
+    with scenarios.live(core.store._replace(spout=scenarios.spout_of(["*"])), tmp_path) as t:
+        t.send({"n": 1, "stray": 1}, {"n": "unknown field 'n'"}, {"n": 2})
+        assert ([row["n"] for row in core.rows()], len(t.dead_letters)) == ([2], 2)
+
+
 def test_a_missing_collection_is_waited_for(core):
     with core.sink() as t:
         t.send({"n": 1})

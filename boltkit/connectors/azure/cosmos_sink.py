@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from boltkit.api.sink import Row, SinkOptions
+from boltkit.api.undeclared import UNDECLARED
 from boltkit.api.updates import DELETED
 from boltkit.connectors.azure.sink import HTTP_OPTIONS
 from boltkit.connectors.azure.target import AzureTarget, Identity
@@ -70,7 +71,7 @@ class CosmosSink(VersionedSink):
     def _check_partitioning(self) -> None:
         allowed = ["id", *(stored_name(field, _RESERVED) for field in self.options.key or self.fields)]
         for name, *_ in self._paths:
-            if name not in allowed:
+            if name not in allowed and UNDECLARED not in allowed:
                 raise UsageError(
                     f"The container '{self.options.container}' is partitioned by /{name}, which is not "
                     f"{'in `key`' if self.options.key else 'a field of the input'}. "

@@ -73,15 +73,20 @@ class PowerBiSink(Sink):
         """One request, so that after a refusal the engine's smaller batches repeat no row."""
         records = []
         for row in rows:
-            own_id = {self.options.id_column: row.id} if self.options.id_column else {}
             try:
-                records.append(orjson.dumps({name: _cell(name, each) for name, each in (row.values | own_id).items()}))
+                records.append(self._record(row))
             except (Reject, orjson.JSONEncodeError) as why:
                 self.reject(row, str(why))
         if len(listed := b"[%b]" % b",".join(records)) > _REQUEST_BYTES:
             raise Reject("This is over Power BI's limit of 16 MB for a request")
         if records:
             self._post(listed)
+
+    def _record(self, row: Row) -> bytes:
+        cells = {name: _cell(name, each) for name, each in row.values.items()}
+        if (column := self.options.id_column) in cells:
+            raise Reject(f"The field '{column}' would be lost, since that is the `id_column`. Rename one of them")
+        return orjson.dumps(cells | {column: row.id} if column else cells)
 
     def _post(self, rows: bytes) -> None:
         from urllib3.exceptions import HTTPError

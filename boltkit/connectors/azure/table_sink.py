@@ -1,7 +1,7 @@
 """The `table` sink."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
 from urllib.parse import quote
@@ -13,6 +13,7 @@ from xxhash import xxh32_hexdigest
 from boltkit.api.components import Outputs
 from boltkit.api.options import Names
 from boltkit.api.sink import Row, SinkOptions
+from boltkit.api.undeclared import UNDECLARED
 from boltkit.api.updates import DELETED
 from boltkit.connectors.azure.sink import HTTP_OPTIONS
 from boltkit.connectors.azure.target import AzureTarget, Identity
@@ -61,11 +62,8 @@ class TableSink(VersionedSink):
     @classmethod
     def declare_outputs(cls, options: TableSinkOptions, inputs: Mapping[str, Sequence[str]]) -> Outputs:
         for label, fields in inputs.items():
-            if len(fields) > _MAX_FIELDS:
-                raise OptionError("table", f"'{label}' has {len(fields)} fields, and a table holds {_MAX_FIELDS}")
-            for field in fields:
-                if not field.isidentifier() or len(stored_name(field, _RESERVED)) > _MAX_NAME_LENGTH:
-                    raise OptionError("table", f"A table cannot have a property '{field}'. Rename it with `map`")
+            if why := _refusal(f"'{label}'", [field for field in fields if field != UNDECLARED]):
+                raise OptionError("table", why)
             for field in options.partition_by:
                 if field not in fields:
                     raise OptionError("partition_by", f"'{label}' has no field '{field}'. {suggest(field, fields)}")
@@ -79,10 +77,11 @@ class TableSink(VersionedSink):
         return TableClient(place.endpoint, self.options.table, credential=place.credential, **HTTP_OPTIONS)
 
     def item(self, row: Row) -> Item:
+        values = {field: value for field, value in row.values.items() if value is not None}
+        if UNDECLARED in self.fields and (why := _refusal("The row", values)):
+            raise Reject(why)
         body = {"PartitionKey": self._partition_key(row), "RowKey": row.id, _VERSION: _property(row.version)}
-        body |= {
-            stored_name(field, _RESERVED): _property(value) for field, value in row.values.items() if value is not None
-        }
+        body |= {stored_name(field, _RESERVED): _property(value) for field, value in values.items()}
         size_bytes = sum(_size_bytes(name, value) for name, value in body.items())
         if size_bytes > _MAX_ENTITY_BYTES:
             raise Reject(f"The row takes {size_bytes:,} bytes, and a table allows {_MAX_ENTITY_BYTES:,}")
@@ -130,6 +129,15 @@ class TableSink(VersionedSink):
         if len(key) > _MAX_KEY_LENGTH:
             raise Reject(f"The PartitionKey has {len(key):,} characters, and a table allows {_MAX_KEY_LENGTH}")
         return key
+
+
+def _refusal(owner: str, fields: Collection[str]) -> str | None:
+    if len(fields) > _MAX_FIELDS:
+        return f"{owner} has {len(fields)} fields, and a table holds {_MAX_FIELDS}"
+    for field in fields:
+        if not field.isidentifier() or len(stored_name(field, _RESERVED)) > _MAX_NAME_LENGTH:
+            return f"A table cannot have a property '{field}'. Rename it with `map`"
+    return None
 
 
 def _property(value: Any) -> Any:

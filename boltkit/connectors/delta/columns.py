@@ -38,6 +38,8 @@ class Columns:
         for field in names_in(self._fields, (row.values for row in rows)):
             if field.lower() in present:
                 continue
+            if "\0" in field:  # Arrow would cut the name there
+                raise Reject(f"A column cannot be called {field!r}. Rename the field with `map`")
             cells = {field: [row.values.get(field) for row in rows]}
             if name := self._types.get(field) or changed_types({}, cells).get(field):
                 fields.append((field, arrow_type(name)))

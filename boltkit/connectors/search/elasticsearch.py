@@ -24,6 +24,7 @@ _MOST_ID_BYTES = 512
 _RESERVED = {"_id", "_index", "_source", "_type", "_routing", "_version", "_seq_no", "_field_names", "_ignored"}
 # Words in the errors that are about the index, although they come for each document as a bad request.
 _OF_THE_INDEX = ("invalid_index_name", "routing_missing", "no write index", "are allowed in data streams")
+_OF_A_DOCUMENT = ("mapper_parsing_exception", "document_parsing_exception", "strict_dynamic_mapping_exception")
 _PASSING = ("index_closed", "maximum shards open")
 
 
@@ -105,6 +106,8 @@ class ElasticsearchSink(StoreSink[bytes]):
             [result] = item.values()
             if "error" in result and result["status"] != CONFLICT:  # which means that it has this version or a later
                 why = refusals[at] = _cause(result["error"])
+                if result["error"]["type"] in _OF_A_DOCUMENT:  # these quote it, so they may hold any words
+                    continue
                 if result["status"] != BAD_REQUEST or any(words in why for words in _PASSING):
                     raise Retry(f"The index cannot be written: {why}")
                 if any(words in why for words in _OF_THE_INDEX):

@@ -17,6 +17,7 @@ from boltkit.api.components import Outputs
 from boltkit.api.options import Period
 from boltkit.api.sink import Row
 from boltkit.api.undeclared import UNDECLARED
+from boltkit.api.union import all_fields
 from boltkit.connectors.added_names import VERSION
 from boltkit.connectors.exact_json import as_text
 from boltkit.connectors.http.client import URLLIB3
@@ -32,6 +33,9 @@ _MUST_NOT_EXIST = -1
 _TRIES = 5
 # Solr keeps names like _root_ for itself, and its default configuration renames those with other characters.
 _ALLOWED_NAME = re.compile(rf"(?!_.*_$|{_VERSION}$)[\w.-]+", re.ASCII)
+_LACKING = re.compile(
+    r"(?:(?:unknown|undefined) field:? ['\"]?([\w.-]+)['\"]?|missing mandatory uniqueKey field: \S+)$"
+)
 
 
 class SolrOptions(SearchOptions):
@@ -57,9 +61,10 @@ class SolrSink(StoreSink[Document]):
 
     def open(self) -> None:
         options, self._client = self.options, Client(self.options)
-        self._documents = _Collection(self._client, options.collection, options.id_field, options.commit_within)
+        declared, within = all_fields(self.inputs), options.commit_within
+        self._documents = _Collection(self._client, options.collection, options.id_field, declared, within)
         beside = f"{options.collection}_boltkit_deleted"
-        self._tombstones = _Collection(self._client, beside, "id", options.commit_within)
+        self._tombstones = _Collection(self._client, beside, "id", (), within)
 
     def convert(self, row: Row) -> Document:
         if row.values.keys() != self.cache.get("checked"):  # a spout with no `fields` can bring any name
@@ -93,8 +98,11 @@ class SolrSink(StoreSink[Document]):
 
 
 class _Collection:
-    def __init__(self, client: Client, name: str, id_field: str, commit_within: timedelta) -> None:
+    def __init__(
+        self, client: Client, name: str, id_field: str, declared: Sequence[str], commit_within: timedelta
+    ) -> None:
         self._client, self._name, self._id = client, name, id_field
+        self._needed = {*declared, id_field, _VERSION}  # any other field is in only some documents
         self._update = f"/{name}/update?commitWithin={commit_within // timedelta(milliseconds=1)}"
         self._keeps_versions = False
 
@@ -131,7 +139,7 @@ class _Collection:
         if status != BAD_REQUEST:
             return status != CONFLICT
         why = answer["error"]["msg"]
-        if re.search("unknown field|undefined field|missing mandatory uniqueKey", why):
+        if (lacking := _LACKING.search(why)) and lacking[1] in {*self._needed, None}:
             raise Halt(f"The schema of '{self._name}' does not fit: {why}. Add the field, or correct `id_field`")
         raise ValueError(why)  # Solr stops at a bad document, and the engine finds it
 
