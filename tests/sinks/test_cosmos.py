@@ -70,7 +70,7 @@ def test_a_container_may_be_partitioned_by_an_undeclared_field(server, tmp_path)
     store = store_on(server, "/shop", keyed=False)._replace(spout=spout_of(["*"]))
     with live(store, tmp_path) as t:
         t.send({"shop": "a"}, {"n": 1})
-        assert ([row["shop"] for row in store.rows()], len(t.dead_letters)) == (["a"], 1)
+        assert ({row["shop"] for row in store.rows()}, t.dead_letters) == ({"a", None}, [])
 
 
 def test_a_container_that_would_split_a_key_is_refused(server):

@@ -9,7 +9,7 @@ from tests.sinks.databases import sink
 pytestmark = pytest.mark.parametrize("db", ["sqlite", "postgres", "mariadb"], indirect=True)
 together = pytest.mark.parametrize("size", [1, 100], ids=["one by one", "together"])
 
-REFUSED = ["", "a\0b", "boltkit_id", "Boltkit_Version", "x" * 10_000]
+REFUSED = ["", "a\0b", "boltkit_id", "Boltkit_Version", "__[POSTCOMPILE_x]", "x" * 10_000]
 REFUSED_BY = {"postgresql": ["xmin", "x" * 64], "mysql": ["a ", "a\nb", "😀", "x" * 65], "sqlite": []}
 
 
@@ -42,7 +42,7 @@ def test_a_bad_name_costs_only_its_own_row(db, tmp_path, size):
 
 @together
 def test_names_in_another_letter_case_share_a_column(db, tmp_path, size):
-    records = [{"k": k, name: k} for k, name in enumerate(["userId", "UserID", "userid"])]
+    records = [{"k": k, "USERID": None, name: k} for k, name in enumerate(["userId", "UserID", "userid"])]
     assert written(db, tmp_path, records, size) == ([{"k": k, "userId": k} for k in range(3)], {})
 
 
@@ -59,11 +59,19 @@ def test_a_table_of_the_users_keeps_its_defaults_and_refuses_only_rows_that_do_n
         "twice int generated always as (n * 2) stored, boltkit_version bigint default 0)"
     )
     records = [{"k": 0}, {"k": 1, "N": 1}, {"k": 2, "n": 2, "level": 9, "gone": None}, {"k": 3, "n": 3, "stray": 1}]
-    rows, errors = written(db, tmp_path, records, size, keyed=True)
+    rows, errors = written(db, tmp_path, [*records, {"k": 4, "n": 4, "twice": 8}], size, keyed=True)
     assert rows == [{"k": 1, "n": 1, "level": 7, "twice": 2}, {"k": 2, "n": 2, "level": 9, "twice": 4}]
-    assert sorted(errors) == [0, 3]
+    assert sorted(errors) == [0, 3, 4]
     assert "no column 'stray'" in errors[3]
     assert db.sql("select k from t where boltkit_version = 0") == []
+
+
+@together
+def test_a_default_does_not_make_the_result_depend_on_the_batches(db, tmp_path, size):
+    db.sql("create table t (k int primary key, u int unique, level int default 7, boltkit_version bigint)")
+    records = [{"k": 1, "level": 9}, {"k": 1}, {"k": 2, "u": 5, "level": 1}, {"k": 3, "u": 5}]
+    rows, errors = written(db, tmp_path, records, size, keyed=True)
+    assert (rows, list(errors)) == ([{"k": 1, "level": 9}, {"k": 2, "u": 5, "level": 1}], [3])
 
 
 def test_a_declared_name_that_cannot_be_used_halts_before_the_table_is_touched(db):

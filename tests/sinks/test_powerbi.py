@@ -108,3 +108,8 @@ def test_what_a_person_must_fix_halts_it_and_shows_no_key(powerbi, status, cure)
 def test_it_needs_one_route():
     with pytest.raises(UsageError, match="Give either `url`"):
         harness(dataset=PLACE["dataset"])
+
+
+def test_the_id_column_may_not_hide_a_field():
+    with pytest.raises(UsageError, match="The field 'id' would be lost"):
+        harness(**PLACE, id_column="id").send({"id": 1})

@@ -8,12 +8,14 @@ from urllib.parse import quote
 import orjson
 from pydantic import BaseModel, Field, field_validator, model_validator
 
+from boltkit.api.components import Outputs
 from boltkit.api.secrets import secrets_in
 from boltkit.api.sink import Row, Sink
+from boltkit.api.union import Inputs
 from boltkit.connectors.azure.tokens import BearerToken
 from boltkit.connectors.exact_json import as_text, require_json
 from boltkit.connectors.http.client import URLLIB3, asked_wait
-from boltkit.errors import Halt, Reject, Retry
+from boltkit.errors import Halt, OptionError, Reject, Retry
 
 API = "https://api.powerbi.com/v1.0/myorg"
 
@@ -21,6 +23,7 @@ _RESOURCE = "https://analysis.windows.net/powerbi/api"
 _LONGEST_TEXT = 4_000  # in UTF-16, as .NET counts
 _REQUEST_BYTES = 16_000_000
 _TIMEOUT_S = 60
+_HIDDEN = "The field '{}' would be lost, since that is the `id_column`. Rename one of them"
 _CURES = {
     401: "Check the push URL, or that the tenant lets service principals use Power BI's APIs",
     403: "Check the push URL, or make the app's identity a contributor of the workspace",
@@ -60,6 +63,13 @@ class PowerBiSink(Sink):
     upserts = False
     batch_size = 10_000  # the most rows in a request
 
+    @classmethod
+    def declare_outputs(cls, options: PowerBiOptions, inputs: Inputs) -> Outputs:
+        fields = super().declare_outputs(options, inputs)
+        if options.id_column in fields:
+            raise OptionError("id_column", _HIDDEN.format(options.id_column))
+        return fields
+
     def open(self) -> None:
         import urllib3
 
@@ -85,7 +95,7 @@ class PowerBiSink(Sink):
     def _record(self, row: Row) -> bytes:
         cells = {name: _cell(name, each) for name, each in row.values.items()}
         if (column := self.options.id_column) in cells:
-            raise Reject(f"The field '{column}' would be lost, since that is the `id_column`. Rename one of them")
+            raise Reject(_HIDDEN.format(column))
         return orjson.dumps(cells | {column: row.id} if column else cells)
 
     def _post(self, rows: bytes) -> None:

@@ -87,7 +87,7 @@ def _fault_of(name: str, dialect: sa.Dialect) -> str | None:
     """For the names that would not fail cleanly: PostgreSQL cuts a long one, and SQLAlchemy misreads the others."""
     if len(name.encode()) > dialect.max_identifier_length:
         return f"The name '{name}' is too long for this database. Use a shorter one"
-    if not name or "\0" in name or ("\n" in name and family(dialect) == "mysql"):
+    if not name or "\0" in name or "__[POSTCOMPILE_" in name or ("\n" in name and family(dialect) == "mysql"):
         return f"The name {name!r} cannot be used in this database. Use another"
     return None
 

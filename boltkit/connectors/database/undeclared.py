@@ -1,7 +1,7 @@
 """Matches undeclared fields with a table's columns. Their names come from the data, so a bad one is its row's fault."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,50 +13,69 @@ from boltkit.connectors.database.made_table import is_made_here
 _MOST_COLUMNS = 1_000  # MySQL and SQL Server allow few more
 
 
-def with_column_names(rows: Sequence[Row], declared: Collection[str], table: sa.Table | None) -> list[Row]:
+def new_names(rows: Sequence[Row], known: Collection[str]) -> list[str]:
+    """Those that have a value and are not known in any letter case, as each is first spelt."""
+    found: dict[str, str] = {}
+    for name in dict.fromkeys(name for row in rows for name, value in row.values.items() if value is not None):
+        found.setdefault(name.lower(), name)
+    lower_case = set(map(str.lower, known))
+    return [name for name in found.values() if name.lower() not in lower_case]
+
+
+def with_column_names(
+    rows: Sequence[Row], declared: Collection[str], table: sa.Table | None, dialect: sa.Dialect
+) -> list[Row]:
     """A field goes to the column of its name, or else to one that differs only in letter case. Raises ValueError."""
-    known = dict.fromkeys([*(column.name for column in _for_fields(table)), *declared])
-    by_lower_case = {name.lower(): name for name in reversed(known)}
-    columns = {
-        name: name if name in known else by_lower_case.setdefault(name.lower(), name)
-        for name in dict.fromkeys(name for row in rows for name in row.values)
-    }
-    for name in columns:
-        if name.lower() in (ID, VERSION):
-            raise ValueError(f"The sink keeps '{name}' for itself. Rename that field with `map`")
-    if columns.keys() <= known.keys():
+    writable = [each.name for each in _for_fields(table) if not _is_generated(each, dialect)]
+    known = dict.fromkeys([*writable, *declared])
+    new = new_names(rows, known)
+    _require_room(new, table)
+    by_lower_case = {name.lower(): name for name in reversed([*known, *new])}
+    met = set[str]().union(*(row.values for row in rows))
+    columns = {name: name if name in known else by_lower_case.get(name.lower()) for name in met}
+    if all(name == column for name, column in columns.items()):
         return list(rows)
-    renamed = [row._replace(values=_renamed(row.values, columns, known)) for row in rows]
-    if new := list(dict.fromkeys(name for row in renamed for name in row.values if name not in known)):
-        if table is not None and not is_made_here(table):
-            raise ValueError(f"The table '{table.fullname}' has no column {new[0]!r}. Add it, or drop the field")
-        if len(known) + len(new) > _MOST_COLUMNS:
-            raise ValueError(f"Its fields would give the table over {_MOST_COLUMNS:,} columns. Declare those you need")
-    return renamed
+    return [row._replace(values=_renamed(row.values, columns)) for row in rows]
+
+
+def always_written(table: sa.Table | None, *, is_keyed: bool) -> list[str]:
+    """These columns get null where a row lacks their field, so that nothing stays from an earlier row of its key."""
+    return [each.name for each in _for_fields(table) if not _has_default(each) and (is_keyed or not each.nullable)]
 
 
 def by_defaults(rows: Sequence[Row], table: sa.Table | None) -> list[tuple[list[Row], set[str]]]:
-    """The rows that can share a statement, and the columns that it leaves to their defaults. Deletes come first."""
-    defaulted = [column.name for column in _for_fields(table) if _has_default(column)]
-    groups = defaultdict(list)
-    for row in rows:
-        groups[tuple(name for name in defaulted if name not in row.values)].append(row)
-    return [(groups[lacking], set(lacking)) for lacking in sorted(groups, key=len, reverse=True)]
+    """Runs of rows that leave the same columns to their defaults, and so can share a statement."""
+    defaulted = {column.name for column in _for_fields(table) if _has_default(column)}
+    runs: list[tuple[list[Row], set[str]]] = []
+    for row in sorted(rows, key=attrgetter("version")):
+        left_out = defaulted.difference(row.values)
+        if not runs or not (row.deleted or left_out == runs[-1][1]):
+            runs.append(([], left_out))
+        runs[-1][0].append(row)
+    return runs
 
 
-def always_written(table: sa.Table | None) -> list[str]:
-    """These columns are null where a row lacks their field, so that nothing stays from an earlier row of its key."""
-    return [column.name for column in _for_fields(table) if not _has_default(column)]
+def _require_room(new: Sequence[str], table: sa.Table | None) -> None:
+    taken = {ID, VERSION, *map(str.lower, () if table is None else table.c.keys())}
+    for name in new:
+        if name.lower() in taken:
+            raise ValueError(f"The column '{name}' is filled by the sink or the database. Drop that field with `map`")
+        if table is not None and not is_made_here(table):
+            raise ValueError(f"The table '{table.fullname}' has no column {name!r}. Add it, or drop the field")
+    if new and len(taken) + len(new) > _MOST_COLUMNS:
+        raise ValueError(f"Its fields would give the table over {_MOST_COLUMNS:,} columns. Declare those you need")
 
 
-def _renamed(values: dict[str, Any], columns: dict[str, str], known: Collection[str]) -> dict[str, Any]:
-    """A null needs no new column."""
-    renamed = {}
+def _renamed(values: dict[str, Any], columns: Mapping[str, str | None]) -> dict[str, Any]:
+    """A name that has only nulls may have no column."""
+    renamed: dict[str, Any] = {}
     for name, value in values.items():
-        if (column := columns[name]) in renamed:
-            raise ValueError(f"Two of its fields would share the column {column!r}. Rename one with `map`")
-        if value is not None or column in known:
+        if (column := columns[name]) is None:
+            continue
+        if renamed.get(column) is None:
             renamed[column] = value
+        elif value is not None:
+            raise ValueError(f"Two of its fields would share the column {column!r}. Rename one with `map`")
     return renamed
 
 
@@ -66,3 +85,7 @@ def _for_fields(table: sa.Table | None) -> list[sa.Column[Any]]:
 
 def _has_default(column: sa.Column[Any]) -> bool:
     return column.server_default is not None or column is column.table.autoincrement_column
+
+
+def _is_generated(column: sa.Column[Any], dialect: sa.Dialect) -> bool:
+    return bool(column.computed or (column.identity and (column.identity.always or dialect.name == "mssql")))

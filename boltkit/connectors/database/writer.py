@@ -22,7 +22,7 @@ from boltkit.connectors.database.staging import Staging
 from boltkit.connectors.database.statements import Batch, delete, put_for
 from boltkit.connectors.database.target import Target, find_table, held_layout, is_ready, prepare
 from boltkit.connectors.database.tombstones import Tombstones
-from boltkit.connectors.database.undeclared import always_written, by_defaults, with_column_names
+from boltkit.connectors.database.undeclared import always_written, by_defaults, new_names, with_column_names
 from boltkit.errors import Halt
 
 _FRESH_S = 1  # reading a table's definition again for each of many bad rows would take most of the time
@@ -75,14 +75,16 @@ class Writer:
 
     def _commit_undeclared(self, stored: Sequence[Row], replaced: Sequence[Row]) -> bool:
         rows, table = [*stored, *replaced], self._target.table if self._target else None
-        if table is None or not set().union(*(row.values for row in rows)).issubset(table.c.keys()):
+        if table is None or new_names(rows, table.c.keys()):
             table = find_table(self._engine, self._options)  # someone may have added their columns
-        rows = with_column_names(rows, self._declared, table)
-        fields = names_in([*self._fields, *always_written(table)], (row.values for row in rows))
-        return all(
-            self._commit(fields, alike, rows[len(stored) :], left_out)
-            for alike, left_out in by_defaults(rows[: len(stored)], table)
-        )
+        fields = [*self._fields, *always_written(table, is_keyed=bool(self._options.key))]
+        for run, left_out in by_defaults(with_column_names(rows, self._declared, table, self._engine.dialect), table):
+            last = {row.id: row for row in run}
+            earlier = [row for row in run if last[row.id] is not row]
+            names = names_in(fields, (row.values for row in run))
+            if not self._commit(names, list(last.values()), earlier, left_out):
+                return False
+        return True
 
     def _commit(
         self, names: Sequence[str], stored: Sequence[Row], replaced: Sequence[Row], left_out: Collection[str] = ()
