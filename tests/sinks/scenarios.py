@@ -206,7 +206,7 @@ def hostile_names(store, folder):
 
 def hostile_undeclared_names(store, folder):
     """They come from the data, so each is stored or costs its own row, and none stops the rows around it."""
-    names = [*HOSTILE, *TAKEN, "", "a\0b", "x" * 10_000]
+    names = [*HOSTILE, *TAKEN, "", "a\0b", "\ud800", "x" * 10_000]
     records = [*({"k": k, "n": k, name: 777} for k, name in enumerate(names)), {"k": 999, "n": 777}]
     with live(store._replace(spout=spout_of({"k": "int", "n": "int", "*": "any"})), folder) as t:
         t.send(*records)
@@ -215,6 +215,16 @@ def hostile_undeclared_names(store, folder):
     assert 999 not in refused
     assert_exact(store._replace(records=[each for each in records if each["k"] not in refused]))
     assert [names[row["k"]] for row in store.rows() if 777 not in row.values()] == []
+
+
+def too_many_columns(store, folder):
+    """For a sink that adds columns."""
+    records = [{"k": k, "n": k} | {f"c{k}_{at}": 1 for at in range(1_001 * (k % 2))} for k in range(5)]
+    with live(store._replace(spout=spout_of(["*"])), folder) as t:
+        t.send(*records)
+        t.finish()
+        assert ["over 1,000 columns" in letter["error"] for letter in t.dead_letters] == [True, True]
+    assert_exact(store._replace(records=records[::2]))
 
 
 def keyed(scenario):

@@ -14,7 +14,15 @@ from boltkit.errors import UsageError
 from boltkit.testing import Harness
 from boltkit_local.azurite import ACCOUNT_KEY
 from tests.sinks.azure_servers import Storage, batched
-from tests.sinks.scenarios import CONTRACT, Store, flights_by_state
+from tests.sinks.scenarios import (
+    CONTRACT,
+    Store,
+    flights_by_state,
+    hostile_undeclared_names,
+    live,
+    spout_of,
+    too_many_columns,
+)
 
 START = "2026-01-01T00:00:00Z"
 
@@ -63,6 +71,24 @@ def lake(server, unique_name):
 @pytest.mark.parametrize("scenario", CONTRACT)
 def test_it_keeps_the_contract(lake, tmp_path, scenario):
     scenario(lake.store(file_mb=0.0007), tmp_path)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize("scenario", [hostile_undeclared_names, too_many_columns])
+def test_undeclared_fields_add_only_columns_that_can_be_written(lake, tmp_path, form, scenario):
+    def rows():
+        return [{name: int(cell) for name, cell in row.items() if cell not in (None, "")} for row in lake.rows()]
+
+    scenario(lake.store(format=form)._replace(rows=rows), tmp_path)
+
+
+def test_rows_with_ever_new_names_go_to_files_of_few_columns(lake, tmp_path):
+    records = [{f"c{n}_{at}": n for at in range(400)} for n in range(5)]
+    with live(lake.store(format="parquet")._replace(spout=spout_of(["*"])), tmp_path) as t:
+        t.send(*records)
+        t.finish()
+    assert [len(row) for row in lake.rows()] == [800, 800, 800, 800, 400]
+    assert [{name: cell for name, cell in row.items() if cell is not None} for row in lake.rows()] == records
 
 
 def test_flights_land_in_parquet_as_the_oracle_says(lake, tmp_path, shared):

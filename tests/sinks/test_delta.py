@@ -66,6 +66,10 @@ def test_it_keeps_the_contract_in_a_data_lake(lake, tmp_path, scenario):
     scenario(lake, tmp_path)
 
 
+def test_a_row_with_too_many_undeclared_fields_is_refused(folder, tmp_path):
+    scenarios.too_many_columns(folder.store, tmp_path)
+
+
 @pytest.mark.server
 def test_a_kill_in_the_very_first_write_repeats_no_row(folder, tmp_path):
     scenarios.killed_mid_write(folder.store._replace(records=scenarios.RECORDS[61:]), tmp_path)

@@ -9,8 +9,7 @@ import sqlalchemy as sa
 from boltkit.api.sink import Row
 from boltkit.connectors.added_names import ID, VERSION
 from boltkit.connectors.database.made_table import is_made_here
-
-_MOST_COLUMNS = 1_000  # MySQL and SQL Server allow few more
+from boltkit.connectors.new_columns import check_new_columns
 
 
 def new_names(rows: Sequence[Row], known: Collection[str]) -> list[str]:
@@ -62,8 +61,7 @@ def _require_room(new: Sequence[str], table: sa.Table | None) -> None:
             raise ValueError(f"The column '{name}' is filled by the sink or the database. Drop that field with `map`")
         if table is not None and not is_made_here(table):
             raise ValueError(f"The table '{table.fullname}' has no column {name!r}. Add it, or drop the field")
-    if new and len(taken) + len(new) > _MOST_COLUMNS:
-        raise ValueError(f"Its fields would give the table over {_MOST_COLUMNS:,} columns. Declare those you need")
+    check_new_columns(new, beside=len(taken))
 
 
 def _renamed(values: dict[str, Any], columns: Mapping[str, str | None]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from boltkit.api.undeclared import UNDECLARED, names_in, value_of
 from boltkit.connectors.added_names import VERSION
 from boltkit.connectors.files.cells import as_array
 from boltkit.connectors.files.column_types import arrow_type, changed_types
+from boltkit.connectors.new_columns import check_new_columns
 from boltkit.errors import Halt, Reject
 from boltkit.kernels.records import columns_of
 
@@ -35,11 +36,11 @@ class Columns:
     def lacking(self, schema: pa.Schema, rows: Sequence[Row]) -> pa.Schema:
         """The columns to add for these rows. A field that has only been null gets its column later."""
         present, fields = {name.lower() for name in schema.names}, []
-        for field in names_in(self._fields, (row.values for row in rows)):
+        names = names_in(self._fields, (row.values for row in rows))
+        check_new_columns(set(map(str.lower, names)) - present - self._declared.keys(), beside=len(present))
+        for field in names:
             if field.lower() in present:
                 continue
-            if "\0" in field:  # Arrow would cut the name there
-                raise Reject(f"A column cannot be called {field!r}. Rename the field with `map`")
             cells = {field: [row.values.get(field) for row in rows]}
             if name := self._types.get(field) or changed_types({}, cells).get(field):
                 fields.append((field, arrow_type(name)))

@@ -1,7 +1,7 @@
 """The base of the sinks that sort files into folders by their tuples' time."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from posixpath import join
 from typing import Literal, Self
 
@@ -16,6 +16,7 @@ from boltkit.connectors.files.formats import Csv, Format, JsonLines
 from boltkit.connectors.files.parquet import ColumnTypes, Parquet
 from boltkit.connectors.files.sink import FileSink, FileSinkOptions, Layout
 from boltkit.connectors.files.store import Writable
+from boltkit.connectors.new_columns import MOST_COLUMNS, check_new_columns
 from boltkit.errors import OptionError, suggest
 from boltkit.times import MINUTE, from_us
 
@@ -61,9 +62,14 @@ class DatedFileSink(FileSink):
         self.use_layout([options.format, options.path, self._declared, options.types])
 
     def write(self, rows: Sequence[Row]) -> None:
-        if UNDECLARED in self._declared and self.options.format != "jsonl":
-            self._widen(rows)
-        super().write(rows)
+        if UNDECLARED not in self._declared or self.options.format == "jsonl":
+            super().write(rows)
+            return
+        name, path, known, types = self.layout
+        for run, fields in self._by_columns(rows, known):
+            if fields != self.layout[2]:  # this begins a new file
+                self.use_layout([name, path, fields, types])
+            super().write(run)
 
     def by_folder(self, rows: Sequence[Row]) -> Mapping[str, Sequence[Row]]:
         pattern = join(self.options.path, *_LEVELS[: _DEPTHS[self.options.partition]], "")
@@ -85,8 +91,24 @@ class DatedFileSink(FileSink):
     def create(self, folder: str, name: str, data: bytes, content_type: str, last_version: int) -> int:
         return self.store.create(folder + name, data, content_type, last_version)
 
-    def _widen(self, rows: Sequence[Row]) -> None:
-        """An undeclared field gets a column when it is first met, which begins a new file."""
-        name, path, known, types = self.layout
-        if (fields := names_in(self._declared, [dict.fromkeys(known), *(row.values for row in rows)])) != known:
-            self.use_layout([name, path, fields, types])
+    def _by_columns(self, rows: Sequence[Row], known: Sequence[str]) -> Iterator[tuple[list[Row], list[str]]]:
+        """Runs of rows, with their columns. A field gets one when it is first met, and too many start afresh.
+
+        Only its own names can refuse a row, since an owner that adopts a file must refuse the same rows.
+        """
+        run, columns = list[Row](), dict.fromkeys(known)
+        for row in rows:
+            if not row.values.keys() <= columns.keys():
+                try:
+                    check_new_columns(row.values.keys() - self._declared, beside=len(self._declared))
+                except ValueError as why:
+                    self.reject(row, str(why))
+                    continue
+                if len({*columns, *row.values, *self._declared}) > MOST_COLUMNS:
+                    if run:
+                        yield run, names_in(self._declared, [columns])
+                    run, columns = [], {}
+                columns |= dict.fromkeys(row.values)
+            run.append(row)
+        if run:
+            yield run, names_in(self._declared, [columns])
