@@ -22,7 +22,7 @@ def pytest_itemcollected(item):
     """A test that takes a server's fixture, or names one as a parameter, gets that server's marker."""
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
     named = {word for value in parameters if isinstance(value, str) for word in value.split("-")}
-    markers = dict.fromkeys(SERVER_FIXTURES | EMULATED_RUNNER, "server") | MARKERS
+    markers = dict.fromkeys(SERVER_FIXTURES | EMULATED_RUNNER, "server") | MARKERS | {"mysql": "heavy"}
     for name in markers.keys() & {*item.fixturenames, *named}:
         item.add_marker(markers[name])
 

@@ -37,8 +37,12 @@ def installed(name, *folders):
     places = [*os.get_exec_path(), "/usr/sbin", *folders, _CONDA_ENVIRONMENTS / name / "bin"]
     found = shutil.which(name, path=os.pathsep.join(map(str, places)))
     if not found:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
+        missing(name)
     return os.path.realpath(found)
+
+
+def missing(name):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
 
 
 def free_port():

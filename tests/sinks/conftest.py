@@ -1,7 +1,7 @@
 import pytest
 
 from boltkit.connectors.database import statements
-from tests.sinks.databases import Maria, Postgres, Sqlite
+from tests.sinks.databases import MySQL, Postgres, Sqlite
 
 
 @pytest.fixture
@@ -11,7 +11,12 @@ def postgres(postgres_server):
 
 @pytest.fixture
 def mariadb(mariadb_server):
-    return Maria(mariadb_server)
+    return MySQL(mariadb_server)
+
+
+@pytest.fixture
+def mysql(mysql_server):
+    return MySQL(mysql_server)
 
 
 @pytest.fixture
@@ -19,7 +24,7 @@ def sqlite(tmp_path):
     return Sqlite(tmp_path / "test.db")
 
 
-@pytest.fixture(params=["postgres", "sqlite", "mariadb", "postgres-standard-sql", "sqlite-standard-sql"])
+@pytest.fixture(params=["postgres", "sqlite", "mariadb", "mysql", "postgres-standard-sql", "sqlite-standard-sql"])
 def db(request, monkeypatch):
     name, _, standard = request.param.partition("-")
     if standard:

@@ -22,13 +22,14 @@ class Postgres:
             return cursor.fetchall() if cursor.description else None
 
 
-class Maria:
+class MySQL:
     def __init__(self, server):
         self.url, self.stopped, self._port = server.url, server.stopped, server.port
-        self.sql("create or replace database test")
+        self.sql("drop database if exists test", database=None)
+        self.sql("create database test", database=None)
 
-    def sql(self, statement):
-        place = {"host": "127.0.0.1", "port": self._port, "user": "root", "database": "test"}
+    def sql(self, statement, database="test"):
+        place = {"host": "127.0.0.1", "port": self._port, "user": "root", "database": database}
         with pymysql.connect(**place, autocommit=True) as connection:
             cursor = connection.cursor(pymysql.cursors.DictCursor)
             cursor.execute(statement)

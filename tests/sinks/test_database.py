@@ -24,14 +24,14 @@ def store(db, keyed):
     return scenarios.Store("database", options, lambda: db.sql("select * from t"), db.stopped, keyed)
 
 
-@pytest.mark.parametrize("db", ["postgres", "mariadb", "sqlite"], indirect=True)
+@pytest.mark.parametrize("db", ["postgres", "mariadb", "mysql", "sqlite"], indirect=True)
 @pytest.mark.parametrize("scenario", scenarios.KEYED_CONTRACT)
 def test_it_keeps_the_contract(db, tmp_path, scenario):
     target = store(db, keyed=False)._replace(unfit="'many'")
     scenario(target._replace(refused_names=r"\s$") if db.url.startswith("mysql") else target, tmp_path)
 
 
-@pytest.mark.parametrize("db", ["sqlite", "mariadb", "postgres"], indirect=True)
+@pytest.mark.parametrize("db", ["sqlite", "mariadb", "mysql", "postgres"], indirect=True)
 def test_a_delete_finds_its_row_in_a_table_of_the_users(db, tmp_path):
     db.sql("create table t (k varchar(9) primary key, n int not null, boltkit_version bigint)")
     db.sql("insert into t values ('old', 0, null), ('kept', 0, null)")

@@ -6,7 +6,7 @@ from boltkit.testing.harness import TaskHalted
 from tests.sinks import scenarios
 from tests.sinks.databases import sink
 
-pytestmark = pytest.mark.parametrize("db", ["sqlite", "postgres", "mariadb"], indirect=True)
+pytestmark = pytest.mark.parametrize("db", ["sqlite", "postgres", "mariadb", "mysql"], indirect=True)
 together = pytest.mark.parametrize("size", [1, 100], ids=["one by one", "together"])
 
 REFUSED = ["", "a\0b", "boltkit_id", "Boltkit_Version", "__[POSTCOMPILE_x]", "x" * 10_000]

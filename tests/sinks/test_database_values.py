@@ -23,7 +23,7 @@ NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 LOCAL_NOON = NOON.replace(tzinfo=None)
 PRECISE = NOON.replace(microsecond=123_450)
 ONE_OF_EACH_KIND = [5, True, "007", b"\xff", UUID(int=7), NOON, date(2026, 2, 3)]
-each_database = pytest.mark.parametrize("db", ["postgres", "sqlite", "mariadb"], indirect=True)
+each_database = pytest.mark.parametrize("db", ["postgres", "sqlite", "mariadb", "mysql"], indirect=True)
 
 
 def column(db, name="v"):
