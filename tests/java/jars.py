@@ -25,7 +25,8 @@ _POM = """<project><modelVersion>4.0.0</modelVersion><groupId>boltkit</groupId><
 # Storm 1's web page needs ring-cors, which is not on Maven Central.
 _DEPENDENCY = """<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version><exclusions>
 <exclusion><groupId>ring-cors</groupId><artifactId>*</artifactId></exclusion></exclusions></dependency>"""
-_ITEM = "<artifactItem><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></artifactItem>"
+_ITEM = """<artifactItem><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version><type>{}</type>
+</artifactItem>"""
 _COPYING = """<build><plugins><plugin><artifactId>maven-dependency-plugin</artifactId><version>2.8</version>
 <configuration><artifactItems>{}</artifactItems></configuration></plugin></plugins></build></project>"""
 
@@ -54,14 +55,15 @@ def library(coordinates):
 
 
 def lone_libraries(coordinates):
-    """The jars of some `group:artifact:version`, without what they depend on."""
+    """The jars of some `group:artifact:version`, without what they depend on. Add `:zip` for that type."""
+    parts = [[*each.split(":"), "jar"][:4] for each in coordinates]
 
     def copy(target):  # this version of the plugin, unlike later ones, needs none of the jars' parent POMs
-        pom, items = target.with_name("pom.xml"), "".join(_ITEM.format(*each.split(":")) for each in coordinates)
+        pom, items = target.with_name("pom.xml"), "".join(_ITEM.format(*each) for each in parts)
         pom.write_text(_POM.format("").replace("</project>", _COPYING.format(items)), "utf-8")
         _maven("-f", pom, "org.apache.maven.plugins:maven-dependency-plugin:2.8:copy", f"-DoutputDirectory={target}")
 
-    names = ["{1}-{2}.jar".format(*each.split(":")) for each in coordinates]
+    names = ["{1}-{2}.{3}".format(*each) for each in parts]
     return [_cached("jars", coordinates, copy) / name for name in names]
 
 

@@ -1,14 +1,12 @@
 """A PostgreSQL server on a loopback port."""
 
-import os
-import pwd
 import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.servers.programs import Program, free_port, installed, server_fixture
+from tests.servers.programs import Program, free_port, installed, server_fixture, unprivileged
 
 
 def initdb():
@@ -17,11 +15,7 @@ def initdb():
 
 class PostgreSQL(Program):
     def __init__(self, folder):
-        port, owner = free_port(), {"cwd": folder}
-        if os.geteuid() == 0:  # it will not run as root
-            nobody = pwd.getpwnam("nobody")
-            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-            owner |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        port, owner = free_port(), unprivileged(folder)
         options = ["--username=tester", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
         subprocess.run([initdb(), *options, "data"], check=True, stdout=subprocess.PIPE, **owner)
         command = [initdb().with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]

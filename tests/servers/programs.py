@@ -5,6 +5,7 @@ so they import their clients inside the functions that use them.
 """
 
 import os
+import pwd
 import shutil
 import signal
 import socket
@@ -43,6 +44,16 @@ def installed(name, *folders):
 
 def missing(name):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
+
+
+def unprivileged(folder):
+    """Popen's options for a server that will not run as root. It gets the folder, which it must be able to reach."""
+    if os.geteuid() != 0:
+        return {"cwd": folder}
+    nobody = pwd.getpwnam("nobody")
+    for path in (folder, *folder.rglob("*")):
+        os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    return {"cwd": folder, "user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
 def free_port():

@@ -1,4 +1,4 @@
-"""The `elasticsearch` sink on OpenSearch, read back with OpenSearch's own client."""
+"""The `elasticsearch` sink on OpenSearch and on Elasticsearch, read back with OpenSearch's own client."""
 
 import pytest
 from opensearchpy import OpenSearch
@@ -30,9 +30,9 @@ class Index:
         )
 
 
-@pytest.fixture
-def index(opensearch_server, unique_name):
-    index = Index(opensearch_server, unique_name)
+@pytest.fixture(params=["opensearch_server", "elasticsearch_server"])
+def index(request, unique_name):
+    index = Index(request.getfixturevalue(request.param), unique_name)
     yield index
     index.client.indices.delete(index=f"*{unique_name}*")
 
@@ -91,7 +91,7 @@ def test_a_data_stream_halts_and_so_does_a_bad_name(index):
     for name in (f"stream-{index.name}", "Upper Case"):
         with index.sink(index=name) as t, pytest.raises(TaskHalted, match="Name an ordinary index"):
             t.send({"@timestamp": 0})
-    index.client.transport.perform_request("DELETE", "/_data_stream/*")
+    index.client.indices.delete_data_stream(name="*", ignore=405)  # Elastic's small distribution lacks this call
 
 
 @pytest.mark.parametrize(
