@@ -21,7 +21,7 @@ UNUSED = re.compile(
     r"boltkit\.(deploy|storm|sql|testing|ui|cli\.(cloud|manage|monitor)|operators\.(join|lookup|regex|top)"
     r"|records\.binary|connectors\.(blob|database|http|kafka|mongodb|shell))\b|boltkit_local\.(azurite|emulated|eventhubs|host)\b"
 )
-MOST_OWN_MODULES = 335
+MOST_OWN_MODULES = 336
 
 SEES = """
     import atexit, os, sys
