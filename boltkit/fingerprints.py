@@ -12,6 +12,7 @@ from datetime import date, time, timedelta
 from enum import Enum
 from functools import cached_property, lru_cache
 from numbers import Number
+from queue import Queue
 from types import BuiltinFunctionType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
@@ -21,6 +22,7 @@ CODE = (type, ModuleType, FunctionType, BuiltinFunctionType, MethodType)
 _SCALARS = (str, Number, date, time, timedelta, Enum)
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
 _CLIENT_METHODS = ("close", "aclose", "connect", "disconnect", "dispose", "shutdown", "__exit__", "__aexit__")
+_CLOSABLE_DATA = (GeneratorType, io.StringIO, io.BytesIO, memoryview, Queue)  # each has such a method in some Python
 _CLIENT_NAME = re.compile(r"(Client|Connection|Credential|Producer|Consumer)$")
 _TOOL_NAME = re.compile(r"(Cache|Logger|Limiter|Lock|Random)$")
 _TOOL_MODULE = re.compile(
@@ -40,7 +42,7 @@ def _is_tool(kind: Any) -> bool:
 
 @lru_cache(maxsize=1_024)
 def _is_client(kind: Any) -> bool:
-    if issubclass(kind, (GeneratorType, io.StringIO, io.BytesIO, memoryview, *CODE)) or _is_tool(kind):
+    if issubclass(kind, (*_CLOSABLE_DATA, *CODE)) or _is_tool(kind):
         return False
     return bool(_CLIENT_NAME.search(kind.__name__)) or any(hasattr(kind, name) for name in _CLIENT_METHODS)
 
