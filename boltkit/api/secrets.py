@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +14,7 @@ _PLACEHOLDER = re.compile(r"\$\$\{|\$\{secret:([^}]*)\}")
 _PASSWORD = re.compile(r"(?i)(?:key|password|pwd|sig|signature|token|secret)=([^;&\s]{4,})")
 _URL_PASSWORD = re.compile(r"://[^:/@\s]*:([^@\s]+)@")
 _SHORTEST_LINE = 16  # of a secret with several, such as a private key
+_SHORTEST_BASE64 = 8  # a shorter one would match ordinary text
 
 
 def variable_for(secret: str) -> str:
@@ -77,8 +79,15 @@ def _spellings(value: str) -> set[str]:
     """The forms in which a client's error message is likely to quote a secret, or the password inside it."""
     lines = (line for line in map(str.strip, value.splitlines()) if len(line) >= _SHORTEST_LINE)  # as logs split it
     parts = {value, *_PASSWORD.findall(value), *_URL_PASSWORD.findall(value), *lines}
-    return {form for part in parts if part for form in (part, quote(part, safe=""), *_escaped(part))}
+    return {form for part in parts if part for form in (part, quote(part, safe=""), *_escaped(part), *_in_base64(part))}
 
 
 def _escaped(text: str) -> list[str]:
     return [quoted[1:-1] for quoted in (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))]
+
+
+def _in_base64(text: str) -> list[str]:
+    """Base64 takes three bytes at a time, so what stands for the text depends on where in some data it begins."""
+    tails = (text.encode(errors="replace")[start:] for start in range(3))
+    forms = (b64encode(tail[: len(tail) // 3 * 3]).decode() for tail in tails)
+    return [form for form in forms if len(form) >= _SHORTEST_BASE64]

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from base64 import b64encode
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -141,6 +142,13 @@ def test_a_secret_reaches_the_bolt_but_no_log_or_dead_letter(caplog):
 def test_a_secret_is_hidden_however_a_message_escapes_it(spell):
     secrets = Secrets({"KEY": 'hunter2"é\\'})
     assert secrets.redact(spell(secrets.read("key"))).strip("\"'") == "${secret:key}"
+
+
+@pytest.mark.parametrize("before", [b"", b"a", b"me"])
+def test_a_secret_is_hidden_in_base64(before):
+    secrets = Secrets({"KEY": "hunter22"})
+    shown = secrets.redact(b64encode(before + secrets.read("key").encode() + b"!").decode())
+    assert "${secret:key}" in shown and len(shown) <= len("${secret:key}") + 8
 
 
 def test_open_runs_for_each_instance_and_close_at_the_end():
