@@ -74,6 +74,16 @@ def test_a_default_does_not_make_the_result_depend_on_the_batches(db, tmp_path, 
     assert (rows, list(errors)) == ([{"k": 1, "level": 9}, {"k": 2, "u": 5, "level": 1}], [3])
 
 
+def test_a_key_that_is_deleted_and_written_again_in_one_batch_gets_the_default(db, tmp_path):
+    db.sql("create table t (k int primary key, level int default 7, boltkit_version bigint)")
+    spout = scenarios.FEED | {"with": scenarios.FEED["with"] | {"fields": {"k": "int", "_deleted": "bool", "*": "any"}}}
+    store = scenarios.Store("database", {"url": db.url, "table": "t"}, None, None, keyed=True, spout=spout)
+    with scenarios.live(store, tmp_path) as t:
+        t.send({"k": 1, "_deleted": False, "level": 9})
+        t.send({"k": 1, "_deleted": True}, {"k": 1, "_deleted": False})
+    assert db.sql("select k, level from t") == [{"k": 1, "level": 7}]
+
+
 def test_a_declared_name_that_cannot_be_used_halts_before_the_table_is_touched(db):
     name = "a\nb" if db.url.startswith("mysql") else "a\0b"
     with pytest.raises(TaskHalted, match="cannot be used in this database"), sink(db) as t:

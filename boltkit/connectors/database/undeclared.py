@@ -45,12 +45,16 @@ def always_written(table: sa.Table | None, *, is_keyed: bool) -> list[str]:
 def by_defaults(rows: Sequence[Row], table: sa.Table | None) -> list[tuple[list[Row], set[str]]]:
     """Runs of rows that leave the same columns to their defaults, and so can share a statement."""
     defaulted = {column.name for column in _for_fields(table) if _has_default(column)}
-    runs: list[tuple[list[Row], set[str]]] = []
+    runs, deleted = list[tuple[list[Row], set[str]]](), set[str]()
     for row in sorted(rows, key=attrgetter("version")):
         left_out = defaulted.difference(row.values)
-        if not runs or not (row.deleted or left_out == runs[-1][1]):
+        needs_its_delete = left_out and row.id in deleted  # or those columns would keep the deleted row's values
+        if not runs or (not row.deleted and (left_out != runs[-1][1] or needs_its_delete)):
             runs.append(([], left_out))
+            deleted.clear()
         runs[-1][0].append(row)
+        if row.deleted:
+            deleted.add(row.id)
     return runs
 
 
