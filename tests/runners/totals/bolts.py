@@ -30,7 +30,7 @@ class Count(Bolt):
         dawdle(0.0006)
         if tup.word == "FREEZE" and not FROZEN.exists():  # once, with work in hand that is not committed
             FROZEN.touch()
-            os.kill(os.getpid(), signal.SIGSTOP)
+            signal.raise_signal(signal.SIGSTOP)  # `kill` may let this thread run on, and commit
         self.state["count"] = self.state.get("count", 0) + 1
         self.emit([tup.word, self.state["count"]])
         self.emit([self.task, os.getpid()], stream="owners")
