@@ -76,9 +76,13 @@ class TableSink(VersionedSink):
             return TableClient.from_connection_string(place, self.options.table, **HTTP_OPTIONS)
         return TableClient(place.endpoint, self.options.table, credential=place.credential, **HTTP_OPTIONS)
 
+    def open(self) -> None:
+        super().open()
+        self._takes_any_name = UNDECLARED in self.fields
+
     def item(self, row: Row) -> Item:
         values = {field: value for field, value in row.values.items() if value is not None}
-        if UNDECLARED in self.fields and (why := _refusal("The row", values)):
+        if self._takes_any_name and (why := _refusal("The row", values)):
             raise Reject(why)
         body = {"PartitionKey": self._partition_key(row), "RowKey": row.id, _VERSION: _property(row.version)}
         body |= {stored_name(field, _RESERVED): _property(value) for field, value in values.items()}
