@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_WAKE_S = 0.1
+
 
 @contextmanager
 def stop_signals() -> Iterator[threading.Event]:
@@ -21,3 +23,9 @@ def stop_signals() -> Iterator[threading.Event]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def wait_for(stopping: threading.Event) -> None:
+    """Only the main thread runs handlers, and it would sleep through a signal that the kernel gave to another."""
+    while not stopping.wait(_WAKE_S):
+        pass

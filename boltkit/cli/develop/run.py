@@ -14,7 +14,7 @@ import typer
 from boltkit.cli.common import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_PIPE_CLOSED, Env, TopologyPath, say
 from boltkit.cli.develop.progress import Progress
 from boltkit.cli.options import DropState, DropTaskState, Inputs, Live, Outputs, Renames, changes_from, pairs
-from boltkit.cli.signals import stop_signals
+from boltkit.cli.signals import stop_signals, wait_for
 from boltkit.cli.storm.flux import load_any
 from boltkit.errors import UsageError
 from boltkit_local.embedded.backend import spare_workers
@@ -118,7 +118,7 @@ def _run_with_page(request: Request, env: str | None, port: int, spares: Spares)
             if ending is not Ending.INTERRUPTED:
                 with stop_signals() as stopping:
                     say(f"The page stays up until you press Ctrl-C: {page.url}")
-                    stopping.wait()
+                    wait_for(stopping)
         is_mended = dead_letters and not request.state and not keep_if_unfinished(request, folder)
     return 0 if is_mended and ending is Ending.FINISHED else status
 

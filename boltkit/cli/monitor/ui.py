@@ -8,7 +8,7 @@ from boltkit.cli.common import Env, TopologyPath, say, write_json
 from boltkit.cli.connect import Shadow, locate
 from boltkit.cli.monitor.page import served
 from boltkit.cli.monitor.status import Place
-from boltkit.cli.signals import stop_signals
+from boltkit.cli.signals import stop_signals, wait_for
 from boltkit.cli.target import State
 
 
@@ -28,4 +28,4 @@ def ui(
                 write_json({"url": page.url})
             else:
                 say(f"Open {page.url}\nCtrl-C stops.")
-            stopping.wait()
+            wait_for(stopping)

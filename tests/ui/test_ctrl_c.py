@@ -1,0 +1,37 @@
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.cli import until
+from tests.ui.pages import wait_for_end, write_words
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets `kill` name a thread")
+
+
+def end_through_another_thread(command, number):
+    """The kernel may hand a signal to any thread, and prefers the one that is named."""
+    process = psutil.Process(command.process.pid)
+    until(lambda: process.status() == psutil.STATUS_SLEEPING)
+    for thread in process.threads():
+        with suppress(ProcessLookupError):  # it has just ended
+            if thread.id != process.pid:
+                os.kill(thread.id, number)
+                break
+    command.wait(0)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_page_ends_whichever_thread_takes_the_signal(project, number):
+    write_words(project)
+    project.write("in.txt", "a\n")
+    run = project.start("run . --input lines=in.txt --state state --ui")
+    wait_for_end(run)
+    end_through_another_thread(run, number)
+
+    ui = project.start("ui . --state state --json")
+    ui.until(lambda: ui.rows)
+    end_through_another_thread(ui, number)
