@@ -18,6 +18,7 @@ from sqlalchemy.schema import CreateTable
 from boltkit.api.tables import database_packages
 from boltkit.connectors.database import made_table, staging
 from boltkit.connectors.database.cells import fitted
+from boltkit.connectors.database.columns import cells_of
 from boltkit.connectors.database.failures import verdict
 from boltkit.connectors.database.target import Target
 from boltkit.errors import Halt, Retry
@@ -195,9 +196,9 @@ def test_a_staged_batch_keeps_the_newest_row_of_each_key(sqlite, copy_fails):
     ],
 )
 def test_what_sql_server_would_change_is_refused(column, good, bad):
-    assert fitted(sa.Column("c", column), [good], dialect_of()) == [good]
+    assert fitted(sa.Column("c", column), cells_of([good], {type(good)}), dialect_of()) == [good]
     with pytest.raises(ValueError, match="does not fit"):
-        fitted(sa.Column("c", column), [bad], dialect_of())
+        fitted(sa.Column("c", column), cells_of([bad], {type(bad)}), dialect_of())
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from ctypes import c_float
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from types import NoneType
 from typing import Any
 from uuid import UUID
 
@@ -16,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.dialects import mssql, mysql, postgresql
 from sqlalchemy.types import TypeEngine
 
-from boltkit.connectors.database.columns import family, in_dialect, kinds_in, sql_type
+from boltkit.connectors.database.columns import Cells, family, in_dialect, kind_of, sql_type
 from boltkit.connectors.exact_json import as_text, require_json
 from boltkit.errors import Reject
 from boltkit.jsonlines import plain
@@ -28,12 +27,12 @@ _READERS: dict[type, Callable[[Any], Any]] = {
 _ROUNDED = "the column would round it"
 
 
-def fitted(column: sa.Column[Any], values: list[Any], dialect: sa.Dialect) -> list[Any]:
+def fitted(column: sa.Column[Any], given: Cells, dialect: sa.Dialect) -> list[Any]:
     """Raises ValueError for a value that the column would change."""
-    if _fit_as_they_are(column.type, values, dialect):
-        return values
+    if _fit_as_they_are(column.type, given, dialect):
+        return given.values
     cells = []
-    for value in values:
+    for value in given.values:
         try:
             cells.append(_cell(column.type, value, dialect))
         except (ValueError, ArithmeticError, Reject) as error:
@@ -44,9 +43,9 @@ def fitted(column: sa.Column[Any], values: list[Any], dialect: sa.Dialect) -> li
     return cells
 
 
-def _fit_as_they_are(column: TypeEngine[Any], values: list[Any], dialect: sa.Dialect) -> bool:
+def _fit_as_they_are(column: TypeEngine[Any], given: Cells, dialect: sa.Dialect) -> bool:
     """The usual cases, which need no call for each value."""
-    classes = set(map(type, values)) - {NoneType}
+    values, classes, _ = given
     if isinstance(column, sa.Double):
         return classes <= {float} and _places(column) is None and math.isfinite(sum(filter(None, values)))
     if isinstance(column, sa.String):
@@ -191,7 +190,7 @@ def _require_precision(column: TypeEngine[Any], moment: datetime | time, dialect
 
 def _as_its_own_type(value: Any, dialect: sa.Dialect) -> Any:
     """The value as it would be stored in a column of its own type."""
-    [kind] = kinds_in([value])
+    kind = kind_of(value)
     own = sql_type("int" if kind == "long" else in_dialect(kind, dialect)).dialect_impl(dialect)
     cell = _cell(sa.DateTime() if type(value) is datetime else own, value, dialect)
     for_driver = own.bind_processor(dialect)

@@ -1,11 +1,10 @@
 """Chooses the type of column that can hold some values. Only a column of numbers is ever widened."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import date, datetime
 from decimal import Decimal
-from types import NoneType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -19,6 +18,14 @@ Held = Kind | Literal["long", "mixed"]
 
 MAX_EXACT = 1 << 53
 NUMBERS: set[Held] = {"int", "long", "float", "decimal", "mixed"}
+
+
+class Cells(NamedTuple):
+    """A field's values in some rows."""
+
+    values: list[Any]
+    classes: set[type]  # of those that are not None
+    kinds: set[Held]
 
 
 class _NoType(UserDefinedType[Any]):
@@ -94,30 +101,34 @@ def sql_type(kind: Held) -> TypeEngine[Any]:
     return _TYPES[kind]
 
 
-def kinds_in(values: Sequence[Any]) -> Counter[Held]:
-    """Count the kinds of the values. One integer counts as the widest kind among them, and the rest as "int"."""
-    kinds: Counter[Held] = Counter()
-    for cls, count in Counter(map(type, values)).items():
-        if cls is datetime:
-            kinds.update("datetime" if each.tzinfo else "local_datetime" for each in values if type(each) is datetime)
-        elif cls is int:
-            integers = values if count == len(values) else [each for each in values if type(each) is int]
-            kinds["int"] += count - 1
-            kinds[_integer_kind(min(integers), max(integers))] += 1
-        elif cls is not NoneType:
-            kinds[_BY_CLASS.get(cls, "json")] += count
-    return +kinds
+def kind_of(value: Any) -> Held:
+    if type(value) is int:
+        return "int" if abs(value) <= MAX_EXACT else "long" if -(1 << 63) <= value < 1 << 63 else "decimal"
+    if type(value) is datetime:
+        return "datetime" if value.tzinfo else "local_datetime"
+    return _BY_CLASS.get(type(value), "json")
+
+
+def cells_of(values: list[Any], classes: set[type]) -> Cells:
+    """Only integers and times need a look at each value."""
+    kinds = {_BY_CLASS.get(cls, "json") for cls in classes - {int, datetime}}
+    if datetime in classes:
+        kinds.update(kind_of(each) for each in values if type(each) is datetime)
+    if int in classes:
+        integers = [each for each in values if type(each) is int]
+        kinds.update(["int"] if max(-min(integers), max(integers)) <= MAX_EXACT else map(kind_of, integers))
+    return Cells(values, classes, kinds)
 
 
 def sort_of(kind: Held) -> str:
     return _SORTS[kind]
 
 
-def first_kind(kinds: Counter[Held], dialect: sa.Dialect) -> Held:
+def first_kind(cells: Cells, dialect: sa.Dialect) -> Held:
     """The kind for a new column, which is the commonest. Text comes last, since it often stands for a missing value."""
-    counts = Counter(map(sort_of, kinds.elements()))
-    winner = max(sorted(kinds), key=lambda kind: (kind != "str", counts[sort_of(kind)]))
-    return widest(kinds.keys() & NUMBERS, dialect) if winner in NUMBERS else in_dialect(winner, dialect)
+    counts = Counter(sort_of(kind_of(value)) for value in cells.values if value is not None)
+    winner = max(sorted(cells.kinds), key=lambda kind: (kind != "str", counts[sort_of(kind)]))
+    return widest(cells.kinds & NUMBERS, dialect) if winner in NUMBERS else in_dialect(winner, dialect)
 
 
 def widest(numbers: Collection[Held], dialect: sa.Dialect) -> Held:
@@ -153,10 +164,6 @@ def kind_of_column(column: sa.Column[Any], dialect: sa.Dialect) -> Held | None:
         case mssql.DATETIME2() | mssql.DATETIMEOFFSET():
             return "datetime" if column.type.timezone else "local_datetime"
     return _BY_SQL_NAME.get(type(column.type).__name__)
-
-
-def _integer_kind(low: int, high: int) -> Held:
-    return "int" if max(-low, high) <= MAX_EXACT else "long" if -(1 << 63) <= low <= high < 1 << 63 else "decimal"
 
 
 def in_dialect(kind: Held, dialect: sa.Dialect) -> Held:

@@ -1,8 +1,7 @@
 """Recognises a table that the sink created, and alters it to fit the rows that arrive."""
 
 import reprlib
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,13 +12,14 @@ from boltkit.connectors.added_names import ID, VERSION
 from boltkit.connectors.database.columns import (
     MAX_EXACT,
     NUMBERS,
+    Cells,
     Held,
     belongs,
     family,
     first_kind,
     in_dialect,
+    kind_of,
     kind_of_column,
-    kinds_in,
     sort_of,
     sql_type,
     widest,
@@ -32,7 +32,7 @@ ID_LENGTH = 128
 _MARK = "boltkit_made_"  # starts the name of its primary key, or in MySQL, which keeps no such name, its comment
 _UNMARKED_TYPES = {"TEXT", "BIGINT", "DOUBLE", "TINYINT", "DATETIME", "DATE", "BLOB", "VARCHAR", "JSON", "LONGTEXT"}
 
-Seen = Mapping[str, Counter[Held]]  # the kinds of each field's values
+Seen = Mapping[str, Cells]  # by field
 
 
 def definition(name: str, schema: str | None, kinds: Mapping[str, Held], dialect: sa.Dialect) -> sa.Table:
@@ -80,9 +80,9 @@ def mark(connection: sa.Connection, table: sa.Table) -> None:
 def first_kinds(seen: Seen, declared: Mapping[str, Kind], dialect: sa.Dialect) -> dict[str, Held]:
     """The kinds of the new columns. A field that has only been null gets its column later."""
     return {
-        field: in_dialect(declared[field], dialect) if field in declared else first_kind(kinds, dialect)
-        for field, kinds in seen.items()
-        if kinds or field in declared
+        field: in_dialect(declared[field], dialect) if field in declared else first_kind(cells, dialect)
+        for field, cells in seen.items()
+        if cells.kinds or field in declared
     }
 
 
@@ -98,9 +98,9 @@ def add_columns(engine: sa.Engine, table: sa.Table, kinds: Mapping[str, Held]) -
 def too_narrow(table: sa.Table, seen: Seen, declared: Mapping[str, Kind], dialect: sa.Dialect) -> dict[str, Held]:
     """The columns of numbers to widen, and to what. One with a declared type is widened only to that type."""
     changes = {}
-    for field, kinds in seen.items():
+    for field, cells in seen.items():
         if field in table.c and (old := kind_of_column(table.c[field], dialect)) in NUMBERS:
-            new = widest(NUMBERS & {old, *([declared[field]] if field in declared else kinds)}, dialect)
+            new = widest(NUMBERS & {old, *([declared[field]] if field in declared else cells.kinds)}, dialect)
             if new != old and new == declared.get(field, new) and can_widen(dialect, new):
                 changes[field] = new
     return changes
@@ -119,11 +119,11 @@ def widen_column(connection: sa.Connection, column: sa.Column[Any], new: Held) -
         widen(connection, column, new)
 
 
-def require_sort(column: sa.Column[Any], values: Sequence[Any], kinds: Counter[Held], dialect: sa.Dialect) -> None:
-    """Raises ValueError for a value of another sort than the column's. `kinds` are those of the values."""
+def require_sort(column: sa.Column[Any], cells: Cells, dialect: sa.Dialect) -> None:
+    """Raises ValueError for a value of another sort than the column's."""
     held = kind_of_column(column, dialect)
-    if held and (strays := {kind for kind in kinds if not belongs(kind, held, dialect)}):
-        stray = next(value for value in values if strays & kinds_in([value]).keys())
+    if held and (strays := {kind for kind in cells.kinds if not belongs(kind, held, dialect)}):
+        stray = next(value for value in cells.values if value is not None and kind_of(value) in strays)
         raise ValueError(
             f"The column '{column.name}' holds {sort_of(held)}, and {reprlib.repr(stray)} is of another kind. "
             "Convert it with `map`, or alter the column and name its type under `columns`"

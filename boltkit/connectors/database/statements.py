@@ -77,7 +77,8 @@ def _insert_many(connection: sa.Connection, target: Target, batch: Batch, replac
 
 def put_in_sqlite(connection: sa.Connection, target: Target, batch: Batch, replace: bool) -> None:
     statement = _upsert(target, batch, f"VALUES ({', '.join('?' * len(batch))})", replace)
-    connection.exec_driver_sql(statement, list(_for_the_driver(connection, target, batch)))
+    driver: Any = connection.connection.driver_connection  # which needs no list of the rows
+    driver.executemany(statement, _for_the_driver(connection, target, batch))
 
 
 def put_in_postgresql(connection: sa.Connection, target: Target, batch: Batch, replace: bool) -> None:

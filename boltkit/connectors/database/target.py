@@ -61,7 +61,7 @@ def prepare(engine: sa.Engine, options: DatabaseOptions, seen: Seen, declared: C
 
 
 def is_ready(target: Target, options: DatabaseOptions, seen: Seen, dialect: sa.Dialect) -> bool:
-    if any(kinds and field not in target.table.c for field, kinds in seen.items()):
+    if any(cells.kinds and field not in target.table.c for field, cells in seen.items()):
         return False
     return not (is_made_here(target.table) and made_table.too_narrow(target.table, seen, options.columns, dialect))
 

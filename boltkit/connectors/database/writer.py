@@ -14,7 +14,7 @@ from boltkit.api.sink import Row
 from boltkit.api.undeclared import UNDECLARED, names_in
 from boltkit.connectors.added_names import ID, VERSION
 from boltkit.connectors.database.cells import fitted
-from boltkit.connectors.database.columns import family, kinds_in
+from boltkit.connectors.database.columns import cells_of, family
 from boltkit.connectors.database.failures import verdict
 from boltkit.connectors.database.made_table import Seen, is_made_here, require_sort
 from boltkit.connectors.database.options import DatabaseOptions
@@ -24,6 +24,7 @@ from boltkit.connectors.database.target import Target, find_table, held_layout, 
 from boltkit.connectors.database.tombstones import Tombstones
 from boltkit.connectors.database.undeclared import always_written, by_defaults, new_names, with_column_names
 from boltkit.errors import Halt
+from boltkit.kernels.records import columns_of
 
 _FRESH_S = 1  # reading a table's definition again for each of many bad rows would take most of the time
 _MYSQL_SESSION = (
@@ -91,9 +92,9 @@ class Writer:
     ) -> bool:
         """False if the table has been altered since it was prepared."""
         rows = [*stored, *replaced]
-        records = [row.values for row in rows]
-        fields = {field: [record.get(field) for record in records] for field in names}
-        seen = {field: kinds_in(values) for field, values in fields.items()}
+        names = list(map(str, names))  # the kernel takes no subclass, which SQLAlchemy's names are
+        columns, classes = columns_of([row.values for row in rows], names)
+        seen = dict(zip(names, map(cells_of, columns, classes), strict=True))
         if self._target is None or not is_ready(self._target, self._options, seen, self._engine.dialect):
             self._target = prepare(self._engine, self._options, seen, self._declared)
             self._prepared_s = time.monotonic()
@@ -102,7 +103,7 @@ class Writer:
         with self._engine.connect() as connection:
             if held_layout(connection, self._target.table) != self._target.layout:
                 return False
-            batch = self._batch(self._target, rows, fields, seen)
+            batch = self._batch(self._target, rows, seen)
             batch = {name: cells[: len(stored)] for name, cells in batch.items() if name not in left_out}
             self._apply(connection, self._target, stored, batch)
             connection.commit()
@@ -119,13 +120,13 @@ class Writer:
         if any(puts := [is_admitted and not row.deleted for row, is_admitted in zip(rows, admitted, strict=True)]):
             self._put(connection, target, {name: list(compress(cells, puts)) for name, cells in batch.items()}, True)
 
-    def _batch(self, target: Target, rows: Sequence[Row], fields: Batch, seen: Seen) -> Batch:
+    def _batch(self, target: Target, rows: Sequence[Row], seen: Seen) -> Batch:
         columns, made_here, batch = target.table.c, is_made_here(target.table), {}
-        for field, values in fields.items():
+        for field, cells in seen.items():
             if field in columns:
                 if made_here and field not in self._options.columns:
-                    require_sort(columns[field], values, seen[field], self._engine.dialect)
-                batch[field] = fitted(columns[field], values, self._engine.dialect)
+                    require_sort(columns[field], cells, self._engine.dialect)
+                batch[field] = fitted(columns[field], cells, self._engine.dialect)
         if ID in columns:
             batch[ID] = [row.id for row in rows]
         if VERSION in columns:
