@@ -70,6 +70,12 @@ def test_a_row_with_too_many_undeclared_fields_is_refused(folder, tmp_path):
     scenarios.too_many_columns(folder.store, tmp_path)
 
 
+def test_fields_that_are_only_null_do_not_count_as_columns(folder, tmp_path):
+    with scenarios.live(folder.store._replace(spout=scenarios.spout_of(["*"])), tmp_path) as t:
+        t.send(*({"k": k} | dict.fromkeys(f"c{at}" for at in range(1_001)) for k in range(2)))
+    assert sorted(read(folder.path), key=repr) == [{"k": 0}, {"k": 1}]
+
+
 @pytest.mark.server
 def test_a_kill_in_the_very_first_write_repeats_no_row(folder, tmp_path):
     scenarios.killed_mid_write(folder.store._replace(records=scenarios.RECORDS[61:]), tmp_path)

@@ -9,25 +9,19 @@ import sqlalchemy as sa
 from boltkit.api.sink import Row
 from boltkit.connectors.added_names import ID, VERSION
 from boltkit.connectors.database.made_table import is_made_here
-from boltkit.connectors.new_columns import check_new_columns
-
-
-def new_names(rows: Sequence[Row], known: Collection[str]) -> list[str]:
-    """Those that have a value and are not known in any letter case, as each is first spelt."""
-    found: dict[str, str] = {}
-    for name in dict.fromkeys(name for row in rows for name, value in row.values.items() if value is not None):
-        found.setdefault(name.lower(), name)
-    lower_case = set(map(str.lower, known))
-    return [name for name in found.values() if name.lower() not in lower_case]
+from boltkit.connectors.new_columns import check_new_columns, new_names
 
 
 def with_column_names(
-    rows: Sequence[Row], declared: Collection[str], table: sa.Table | None, dialect: sa.Dialect
+    rows: Sequence[Row], names: Sequence[str], declared: Collection[str], table: sa.Table | None, dialect: sa.Dialect
 ) -> list[Row]:
-    """A field goes to the column of its name, or else to one that differs only in letter case. Raises ValueError."""
+    """A field goes to the column of its name, or else to one that differs only in letter case. Raises ValueError.
+
+    `names` are those that have a value in these rows.
+    """
     writable = [each.name for each in _for_fields(table) if not _is_generated(each, dialect)]
     known = dict.fromkeys([*writable, *declared])
-    new = new_names(rows, known)
+    new = new_names(names, known)
     _require_room(new, table)
     by_lower_case = {name.lower(): name for name in reversed([*known, *new])}
     met = set[str]().union(*(row.values for row in rows))

@@ -22,7 +22,8 @@ from boltkit.connectors.database.staging import Staging
 from boltkit.connectors.database.statements import Batch, delete, put_for
 from boltkit.connectors.database.target import Target, find_table, held_layout, is_ready, prepare
 from boltkit.connectors.database.tombstones import Tombstones
-from boltkit.connectors.database.undeclared import always_written, by_defaults, new_names, with_column_names
+from boltkit.connectors.database.undeclared import always_written, by_defaults, with_column_names
+from boltkit.connectors.new_columns import names_with_values, new_names
 from boltkit.errors import Halt
 from boltkit.kernels.records import columns_of
 
@@ -76,10 +77,12 @@ class Writer:
 
     def _commit_undeclared(self, stored: Sequence[Row], replaced: Sequence[Row]) -> bool:
         rows, table = [*stored, *replaced], self._target.table if self._target else None
-        if table is None or new_names(rows, table.c.keys()):
+        met = names_with_values(rows)
+        if table is None or new_names(met, table.c.keys()):
             table = find_table(self._engine, self._options)  # someone may have added their columns
+        rows = with_column_names(rows, met, self._declared, table, self._engine.dialect)
         fields = [*self._fields, *always_written(table, is_keyed=bool(self._options.key))]
-        for run, left_out in by_defaults(with_column_names(rows, self._declared, table, self._engine.dialect), table):
+        for run, left_out in by_defaults(rows, table):
             last = {row.id: row for row in run}
             earlier = [row for row in run if last[row.id] is not row]
             names = names_in(fields, (row.values for row in run))

@@ -7,11 +7,11 @@ from urllib.parse import quote
 import pyarrow as pa  # type: ignore[import-untyped,unused-ignore]
 
 from boltkit.api.sink import Row
-from boltkit.api.undeclared import UNDECLARED, names_in, value_of
+from boltkit.api.undeclared import UNDECLARED, value_of
 from boltkit.connectors.added_names import VERSION
 from boltkit.connectors.files.cells import as_array
 from boltkit.connectors.files.column_types import arrow_type, changed_types
-from boltkit.connectors.new_columns import check_new_columns
+from boltkit.connectors.new_columns import check_new_columns, names_with_values, new_names
 from boltkit.errors import Halt, Reject
 from boltkit.kernels.records import columns_of
 
@@ -36,11 +36,9 @@ class Columns:
     def lacking(self, schema: pa.Schema, rows: Sequence[Row]) -> pa.Schema:
         """The columns to add for these rows. A field that has only been null gets its column later."""
         present, fields = {name.lower() for name in schema.names}, []
-        names = names_in(self._fields, (row.values for row in rows))
-        check_new_columns(set(map(str.lower, names)) - present - self._declared.keys(), beside=len(present))
-        for field in names:
-            if field.lower() in present:
-                continue
+        met = names_with_values(rows) if UNDECLARED in self._fields else []
+        check_new_columns(new_names(met, [*present, *self._declared]), beside=len(present))
+        for field in new_names([*met, *self._fields], [*present, UNDECLARED]):
             cells = {field: [row.values.get(field) for row in rows]}
             if name := self._types.get(field) or changed_types({}, cells).get(field):
                 fields.append((field, arrow_type(name)))
