@@ -1,7 +1,10 @@
 """Records that bring their own fields, some with names that no column can have."""
 
+from itertools import chain, repeat
+
 import pytest
 
+from boltkit.connectors.database import writer
 from boltkit.testing.harness import TaskHalted
 from tests.sinks import scenarios
 from tests.sinks.databases import sink
@@ -44,6 +47,14 @@ def test_a_bad_name_costs_only_its_own_row(db, tmp_path, size):
 def test_names_in_another_letter_case_share_a_column(db, tmp_path, size):
     records = [{"k": k, "USERID": None, name: k} for k, name in enumerate(["userId", "UserID", "userid"])]
     assert written(db, tmp_path, records, size) == ([{"k": k, "userId": k} for k in range(3)], {})
+
+
+def test_a_task_that_has_just_missed_a_rivals_column_adds_none_in_another_letter_case(db, tmp_path, monkeypatch):
+    written(db, tmp_path, [{"k": 0, "userId": 0}], 1, keyed=True)
+    looks = chain([lambda *_: None], repeat(writer.find_table))  # the first came before the rival made the table
+    monkeypatch.setattr(writer, "find_table", lambda *arguments: next(looks)(*arguments))
+    rows = [{"k": 0, "userId": 0}, {"k": 1, "userId": 1}, {"k": 2, "userId": 2}]
+    assert written(db, tmp_path, [{"k": k, "userid": k} for k in (1, 2)], 2, keyed=True) == (rows, {})
 
 
 @together

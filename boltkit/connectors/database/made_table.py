@@ -1,7 +1,7 @@
 """Recognises a table that the sink created, and alters it to fit the rows that arrive."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -86,13 +86,16 @@ def first_kinds(seen: Seen, declared: Mapping[str, Kind], dialect: sa.Dialect) -
     }
 
 
-def add_columns(engine: sa.Engine, table: sa.Table, kinds: Mapping[str, Held]) -> None:
-    """Those before one that fails stay."""
+def add_columns(engine: sa.Engine, table: sa.Table, kinds: Mapping[str, Held], declared: Collection[str]) -> None:
+    """Those before one that fails stay. Raises ValueError if the fields must be matched with the columns again."""
     name = engine.dialect.identifier_preparer.format_table(table)
     for field, kind in kinds.items():
         table.append_column(column := sa.Column(field, sql_type(kind)))
         with engine.begin() as connection:
             connection.exec_driver_sql(f"ALTER TABLE {name} ADD {CreateColumn(column).compile(engine)}")
+            # Only now is the table locked. PostgreSQL itself allows names that differ only in letter case.
+            if field not in declared and _spellings(connection, table, field) > 1:
+                raise ValueError(f"Another task has just added the column '{field}' in another letter case")
 
 
 def too_narrow(table: sa.Table, seen: Seen, declared: Mapping[str, Kind], dialect: sa.Dialect) -> dict[str, Held]:
@@ -128,6 +131,11 @@ def require_sort(column: sa.Column[Any], cells: Cells, dialect: sa.Dialect) -> N
             f"The column '{column.name}' holds {sort_of(held)}, and {reprlib.repr(stray)} is of another kind. "
             "Convert it with `map`, or alter the column and name its type under `columns`"
         )
+
+
+def _spellings(connection: sa.Connection, table: sa.Table, name: str) -> int:
+    with connection.execute(sa.select(sa.text("*")).select_from(table).where(sa.false())) as nothing:
+        return list(map(str.lower, nothing.keys())).count(name.lower())
 
 
 def _is_of_first_release(column: sa.Column[Any], dialect: sa.Dialect) -> bool:

@@ -48,7 +48,7 @@ def prepare(engine: sa.Engine, options: DatabaseOptions, seen: Seen, declared: C
             table = _again(connection, table)
     if is_made_here(table):
         while lacking := {field: kind for field, kind in kinds.items() if field not in table.c}:
-            first, add = next(iter(lacking)), partial(made_table.add_columns, engine, table, lacking)
+            first, add = next(iter(lacking)), partial(made_table.add_columns, engine, table, lacking, declared)
             try:
                 table = _made(engine, options, add, first, f"The column '{first}' cannot be added to '{options.table}'")
             except Halt as why:
