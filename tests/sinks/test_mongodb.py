@@ -152,5 +152,5 @@ def test_what_is_no_rows_fault_waits(mongod, collection, answer):
 
 
 def test_a_field_that_mongodb_reserves_is_refused():
-    with pytest.raises(UsageError, match="cannot have the field '_id'"):
+    with pytest.raises(UsageError, match="cannot have a field called '_id'"):
         Harness(MongoSink, options={"url": "mongodb://127.0.0.1/test", "collection": "c"}).send({"_id": 1})

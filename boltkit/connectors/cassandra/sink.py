@@ -11,7 +11,7 @@ from boltkit.api.union import all_fields
 from boltkit.connectors.added_names import ID
 from boltkit.connectors.cassandra.client import PACKAGES, Client, quoted
 from boltkit.connectors.cassandra.values import converter
-from boltkit.connectors.stores.sink import StoreSink, refuse_field, require_declared
+from boltkit.connectors.stores.sink import StoreSink, cannot_have, require_declared
 from boltkit.errors import Halt, Reject
 
 
@@ -34,13 +34,16 @@ class CassandraSink(StoreSink[Request]):
 
     packages = PACKAGES
     batch_size = 5_000
+    target_option = "table"
+
+    @classmethod
+    def refusal_of_name(cls, options: CassandraOptions, name: str) -> str | None:
+        return cannot_have(name) if name == ID else None
 
     @classmethod
     def declare_outputs(cls, options: CassandraOptions, inputs: Mapping[str, Sequence[str]]) -> Outputs:
         fields = super().declare_outputs(options, inputs)
         require_declared(fields, "table")
-        if ID in fields:
-            raise refuse_field(ID, "table")
         return fields
 
     def open(self) -> None:

@@ -1,21 +1,18 @@
 """`mongodb`: a document for each row. Filters hold only the row's id and version, so no value is ever an operator."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from boltkit.api.components import Outputs
 from boltkit.api.sink import Row, SinkOptions
-from boltkit.api.undeclared import UNDECLARED
-from boltkit.api.union import all_fields
 from boltkit.connectors.added_names import VERSION
 from boltkit.connectors.mongodb.tombstones import MongoTombstones
 from boltkit.connectors.mongodb.values import as_document
-from boltkit.connectors.stores.sink import StoreSink
+from boltkit.connectors.stores.sink import StoreSink, cannot_have
 from boltkit.connectors.stores.tombstones import guarded
-from boltkit.errors import Halt, MissingExtra, OptionError, Reject, Retry, UsageError
+from boltkit.errors import Halt, MissingExtra, Retry, UsageError
 
 if TYPE_CHECKING:
     from pymongo import MongoClient
@@ -46,16 +43,14 @@ class MongoSink(StoreSink[Document]):
 
     packages = ("pymongo>=4.10,<5",)
     batch_size = 10_000
+    target_option = "collection"
 
     @classmethod
-    def declare_outputs(cls, options: MongoOptions, inputs: Mapping[str, Sequence[str]]) -> Outputs:
-        fields = super().declare_outputs(options, inputs)
-        if why := _refusal(fields):
-            raise OptionError("collection", why)
-        return fields
+    def refusal_of_name(cls, options: MongoOptions, name: str) -> str | None:
+        return cannot_have(name) if name in ("_id", VERSION) or name.startswith("$") else None
 
     def open(self) -> None:
-        self._client, self._takes_any_name = _client(self.options.url), UNDECLARED in all_fields(self.inputs)
+        self._client = _client(self.options.url)
         from pymongo import ReadPreference, WriteConcern
         from pymongo.errors import ConfigurationError
 
@@ -70,8 +65,6 @@ class MongoSink(StoreSink[Document]):
         )
 
     def convert(self, row: Row) -> Document:
-        if self._takes_any_name and (why := _refusal(row.values)):
-            raise Reject(why)
         return {} if row.deleted else {"_id": row.id, **as_document(row.values), VERSION: row.version}
 
     def put(self, rows: list[tuple[Row, Document]]) -> None:
@@ -162,13 +155,6 @@ class MongoSink(StoreSink[Document]):
                 raise _failure(failures[0]["code"], failures[0]["errmsg"]) from None
             return refusals
         return {}
-
-
-def _refusal(names: Iterable[str]) -> str | None:
-    for name in names:
-        if name in ("_id", VERSION) or name.startswith("$"):
-            return f"A document cannot have the field '{name}'. Rename it with `map`"
-    return None
 
 
 def _is_a_rows_fault(error: Mapping[str, Any]) -> bool:

@@ -1,6 +1,6 @@
 """`redis`: a hash for each row. A script on the server compares the versions, so that no write comes in between."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import cache
 from itertools import count
@@ -9,14 +9,12 @@ from typing import Any, NamedTuple
 import msgpack
 from pydantic import Field
 
-from boltkit.api.components import Outputs
 from boltkit.api.options import Period
 from boltkit.api.sink import Row, SinkOptions
 from boltkit.connectors.added_names import VERSION
 from boltkit.connectors.redis.client import PACKAGES, Client, name_under
-from boltkit.connectors.stores.sink import StoreSink, refuse_field
+from boltkit.connectors.stores.sink import StoreSink, cannot_have
 from boltkit.connectors.stores.text import as_cell, key_bytes
-from boltkit.errors import Reject
 
 # KEYS has each row's hash, and then, if there can be deletes, the hash that holds each row's tombstone.
 # Each row's first write adds something, because a script that begins with a DEL escapes the limit on memory.
@@ -66,13 +64,11 @@ class RedisSink(StoreSink[_Hash]):
 
     packages = PACKAGES
     batch_size = 5_000
+    target_option = "prefix"
 
     @classmethod
-    def declare_outputs(cls, options: RedisOptions, inputs: Mapping[str, Sequence[str]]) -> Outputs:
-        fields = super().declare_outputs(options, inputs)
-        if VERSION in fields:
-            raise refuse_field(VERSION, "prefix")
-        return fields
+    def refusal_of_name(cls, options: RedisOptions, name: str) -> str | None:
+        return cannot_have(name) if name == VERSION else None
 
     def open(self) -> None:
         self._client = Client(self.options.url)
@@ -82,8 +78,6 @@ class RedisSink(StoreSink[_Hash]):
         name = name_under(self.options.prefix, key or row.id.encode())
         if row.deleted:
             return _Hash(name, str(row.version))
-        if VERSION in row.values:
-            raise Reject(str(refuse_field(VERSION, "prefix")))
         contents: list[Any] = [VERSION, str(row.version)]
         for field, value in row.values.items():
             if value is not None:

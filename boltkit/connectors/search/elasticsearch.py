@@ -10,12 +10,11 @@ from urllib.parse import quote
 import orjson
 from pydantic import Field, model_validator
 
-from boltkit.api.components import Outputs
 from boltkit.api.sink import Row
 from boltkit.connectors.exact_json import exact_json
 from boltkit.connectors.http.client import URLLIB3
 from boltkit.connectors.search.client import BAD_REQUEST, CONFLICT, Client, SearchOptions
-from boltkit.connectors.stores.sink import StoreSink, refuse_field
+from boltkit.connectors.stores.sink import StoreSink, cannot_have
 from boltkit.connectors.stores.tombstones import guarded
 from boltkit.errors import Halt, Retry, UsageError
 from boltkit.tables.series import DatedName
@@ -49,14 +48,11 @@ class ElasticsearchSink(StoreSink[bytes]):
 
     packages = (URLLIB3,)
     batch_size = 5_000
+    target_option = "index"
 
     @classmethod
-    def declare_outputs(cls, options: ElasticsearchOptions, inputs: Mapping[str, Sequence[str]]) -> Outputs:
-        fields = super().declare_outputs(options, inputs)
-        for name in fields:
-            if name in _RESERVED or not all(part.strip() for part in name.split(".")):
-                raise refuse_field(name, "index")
-        return fields
+    def refusal_of_name(cls, options: ElasticsearchOptions, name: str) -> str | None:
+        return cannot_have(name) if name in _RESERVED or not all(map(str.strip, name.split("."))) else None
 
     def open(self) -> None:
         self._client, self._index = Client(self.options), DatedName(self.options.index)

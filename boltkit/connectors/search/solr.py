@@ -13,16 +13,14 @@ from urllib.parse import urlencode
 import orjson
 from pydantic import Field
 
-from boltkit.api.components import Outputs
 from boltkit.api.options import Period
 from boltkit.api.sink import Row
-from boltkit.api.undeclared import UNDECLARED
 from boltkit.api.union import all_fields
 from boltkit.connectors.added_names import VERSION
 from boltkit.connectors.exact_json import as_text
 from boltkit.connectors.http.client import URLLIB3
 from boltkit.connectors.search.client import BAD_REQUEST, CONFLICT, Client, SearchOptions
-from boltkit.connectors.stores.sink import StoreSink, refuse_field
+from boltkit.connectors.stores.sink import StoreSink, cannot_have
 from boltkit.connectors.stores.tombstones import guarded
 from boltkit.errors import Halt, Reject, Retry
 
@@ -50,14 +48,13 @@ class SolrSink(StoreSink[Document]):
 
     packages = (URLLIB3,)
     batch_size = 5_000
+    target_option = "collection"
 
     @classmethod
-    def declare_outputs(cls, options: SolrOptions, inputs: Mapping[str, Sequence[str]]) -> Outputs:
-        fields = super().declare_outputs(options, inputs)
-        for name in fields:
-            if name != UNDECLARED and not _is_allowed(name, options):
-                raise refuse_field(name, "collection", ", unless that is the `key`" * (name == options.id_field))
-        return fields
+    def refusal_of_name(cls, options: SolrOptions, name: str) -> str | None:
+        if name == options.id_field:
+            return None if options.key == [name] else cannot_have(name, ", unless that is the `key`")
+        return None if _ALLOWED_NAME.fullmatch(name) else cannot_have(name)
 
     def open(self) -> None:
         options, self._client = self.options, Client(self.options)
@@ -67,10 +64,6 @@ class SolrSink(StoreSink[Document]):
         self._tombstones = _Collection(self._client, beside, "id", (), within)
 
     def convert(self, row: Row) -> Document:
-        if row.values.keys() != self.cache.get("checked"):  # a spout with no `fields` can bring any name
-            if refused := [name for name in row.values if not _is_allowed(name, self.options)]:
-                raise Reject(str(refuse_field(refused[0], "collection")))
-            self.cache["checked"] = set(row.values)
         document = {name: _as_field(value) for name, value in row.values.items() if value is not None}
         document[self.options.id_field] = self.name_of(row)
         if self.options.key:
@@ -155,10 +148,6 @@ class _Collection:
         if not self._keeps_versions and any(version < 0 for version, _ in self.versions([written]).values()):
             raise Halt(f"The schema of '{self._name}' does not keep '{_VERSION}'. Add it as a stored plong")
         self._keeps_versions = True
-
-
-def _is_allowed(name: str, options: SolrOptions) -> bool:
-    return options.key == [name] if name == options.id_field else bool(_ALLOWED_NAME.fullmatch(name))
 
 
 def _as_field(value: Any) -> Any:
