@@ -83,7 +83,8 @@ def _spellings(value: str) -> set[str]:
 
 
 def _escaped(text: str) -> list[str]:
-    return [quoted[1:-1] for quoted in (repr(text), json.dumps(text), json.dumps(text, ensure_ascii=False))]
+    as_bytes = repr(text.encode(errors="replace")).removeprefix("b")
+    return [quoted[1:-1] for quoted in (repr(text), as_bytes, json.dumps(text), json.dumps(text, ensure_ascii=False))]
 
 
 def _in_base64(text: str) -> list[str]:

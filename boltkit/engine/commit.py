@@ -111,7 +111,7 @@ class CommitBuilder:
         late_again = sum(isinstance(work, StillLate) for work in result.done)
         received = result.emitted + len(letters) - replays if self._component.source else result.received
         if result.items:
-            moved, show = (max(received, 0), result.emitted), partial(_key_text, executor.context.config.show)
+            moved, show = (max(received, 0), result.emitted), partial(_key_text, executor.context.config.secrets.redact)
             reading = Reading(result.began_us, now_us, *moved, result.arrivals, result.keys, show)
             metrics = metrics.add(reading)
         if letters:
@@ -160,8 +160,10 @@ def _letters(result: SliceResult) -> list[DeadLetter]:
 
 def _key_text(redact: Callable[[str], str], encoded: Sequence[bytes]) -> str:
     try:
-        key = tuple(map(values.decode, encoded))
-        return redact(key_text(key[0] if len(key) == 1 else key))
+        parts = tuple(map(values.decode, encoded))
+        key = parts[0] if len(parts) == 1 else parts
+        hidden = redact(repr(key))  # a short secret could not be found in the base64 that stands for bytes
+        return hidden if hidden != repr(key) else redact(key_text(key))
     except (Exception, Halt):  # a registered type's code may fail
         return "a key that cannot be shown"
 

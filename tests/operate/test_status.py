@@ -205,18 +205,30 @@ def test_a_key_of_one_large_block_is_named_with_advice_though_nothing_is_behind(
     assert all(words in captured.get() for words in ('Hot key: "the"', "`aggregate` that combines", "`partial_key`"))
 
 
-@pytest.mark.parametrize("key", ["Café", 1.5, date(2026, 3, 1), UUID(int=7), b"\xff", ["north", Decimal("0.1")]])
-def test_a_hot_key_is_spelt_so_that_its_state_can_be_looked_up(key):
+def hot_key_of(key, secrets=()):
     class Rekey(Count):
         def process(self, tup):
             self.emit([key, 1])
 
     last = component("last", "bolt", ["word", "n"], inputs=[Edge(source="bolt", grouping="fields", fields=["word"])])
     rig = Rig(classes={"bolt": Rekey, "last": Count}, more=[last])
+    for name in secrets:
+        rig.config.secrets.read(name)
     rig.send(*map(str, range(200)))
     rig.run()
     [hot] = status(rig).hot_keys
-    assert keys_spelt(hot.key, 1)[0] == key
+    return hot.key
+
+
+@pytest.mark.parametrize("key", ["Café", 1.5, date(2026, 3, 1), UUID(int=7), b"\xff", ["north", Decimal("0.1")]])
+def test_a_hot_key_is_spelt_so_that_its_state_can_be_looked_up(key):
+    assert keys_spelt(hot_key_of(key), 1)[0] == key
+
+
+@pytest.mark.parametrize("secret", ["4711", "pä55"])
+def test_a_short_secret_in_a_hot_key_of_bytes_is_hidden(monkeypatch, secret):
+    monkeypatch.setenv("PIN", secret)
+    assert hot_key_of(f"u:{secret}".encode(), ["pin"]) == "b'u:${secret:pin}'"
 
 
 @pytest.mark.parametrize("words", [["the"] * 20, list("abcdefgh") * 150], ids=["few samples", "even keys"])
