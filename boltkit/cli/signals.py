@@ -15,7 +15,8 @@ def stop_signals() -> Iterator[threading.Event]:
     def stop(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
         # From another thread, because this may have interrupted code that holds the event's own lock.
-        threading.Thread(target=stopping.set).start()
+        # A daemon, because starting any other thread takes a lock that such code may hold too.
+        threading.Thread(target=stopping.set, daemon=True).start()
 
     before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

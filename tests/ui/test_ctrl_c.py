@@ -9,7 +9,12 @@ import pytest
 from tests.cli import until
 from tests.ui.pages import wait_for_end, write_words
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets `kill` name a thread")
+CLOSES_SLOWLY = """
+    def close(self):
+        import pathlib, time
+        pathlib.Path(__file__).with_name("closing").touch()
+        time.sleep(0.5)
+"""
 
 
 def end_through_another_thread(command, number):
@@ -24,6 +29,7 @@ def end_through_another_thread(command, number):
     command.wait(0)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets `kill` name a thread")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_the_page_ends_whichever_thread_takes_the_signal(project, number):
     write_words(project)
@@ -35,3 +41,12 @@ def test_the_page_ends_whichever_thread_takes_the_signal(project, number):
     ui = project.start("ui . --state state --json")
     ui.until(lambda: ui.rows)
     end_through_another_thread(ui, number)
+
+
+def test_a_signal_while_a_finished_run_closes_its_bolts_ends_the_page_too(project):
+    write_words(project)
+    project.append("bolts.py", CLOSES_SLOWLY)
+    project.write("in.txt", "a\n")
+    run = project.start("run . --input lines=in.txt --ui")
+    run.until((project / "closing").exists)
+    run.interrupt(0)

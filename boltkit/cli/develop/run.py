@@ -115,10 +115,6 @@ def _run_with_page(request: Request, env: str | None, port: int, spares: Spares)
         folder = request.state or reaper.scratch / "state"  # it must outlast the run, which the page does
         with served(request.topology, Place(request.topology.path, folder, env), port, request.outputs) as page:
             ending, status, dead_letters = execute(request, folder, spares, page)
-            if ending is not Ending.INTERRUPTED:
-                with stop_signals() as stopping:
-                    say(f"The page stays up until you press Ctrl-C: {page.url}")
-                    wait_for(stopping)
         is_mended = dead_letters and not request.state and not keep_if_unfinished(request, folder)
     return 0 if is_mended and ending is Ending.FINISHED else status
 
@@ -128,15 +124,20 @@ def execute(request: Request, folder: Path | None, spares: Spares, page: "Page |
     # Results that reach the screen, even through a pipe, would tear the display.
     live = os.isatty(2) and os.environ.get("TERM") != "dumb" and (not uses_stdout or stat.S_ISREG(os.fstat(1).st_mode))
     console = Console(say, takes_stdout=uses_stdout or (live and sys.stdout.isatty()))
-    with closing(Run(replace(request, state=folder), console, spares)) as started, stop_signals() as stopping:
-        if page:
-            page.start()
-            say(f"Watch it at {page.url}")
-        with Progress(lambda: started.plan, started.backend.ports.store, request, live=live) as progress:
-            ending = started.execute(stopping, progress.update)
-        if page and ending is Ending.INTERRUPTED:
-            page.close()  # or it would start emulators of its own once ours had stopped
-        progress.conclude(ending, started.samples)
+    started = Run(replace(request, state=folder), console, spares)
+    with stop_signals() as stopping:
+        with closing(started):
+            if page:
+                page.start()
+                say(f"Watch it at {page.url}")
+            with Progress(lambda: started.plan, started.backend.ports.store, request, live=live) as progress:
+                ending = started.execute(stopping, progress.update)
+            if page and ending is Ending.INTERRUPTED:
+                page.close()  # or it would start emulators of its own once ours had stopped
+            progress.conclude(ending, started.samples)
+        if page and not stopping.is_set():
+            say(f"The page stays up until you press Ctrl-C: {page.url}")
+            wait_for(stopping)
     if ending is Ending.INTERRUPTED and request.inputs:
         return Result(ending, EXIT_INTERRUPTED, progress.dead_letters)
     return Result(ending, EXIT_FAILED if progress.failed else 0, progress.dead_letters)

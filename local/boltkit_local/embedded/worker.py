@@ -54,7 +54,7 @@ def _take_turns(driver: Driver, stopping: threading.Event) -> bool:
     for reader in driver.readers:
         # The more that a turn passes on, the fewer commits it takes those downstream.
         until_s = time.monotonic() + _TURN_S
-        while not stopping.is_set() and _fire(driver, reader, stopping):
+        while not stopping.is_set() and _fire(driver, reader):
             busy = True
             if time.monotonic() > until_s or reader.trigger.component.every_us:
                 break
@@ -62,7 +62,7 @@ def _take_turns(driver: Driver, stopping: threading.Event) -> bool:
     return busy
 
 
-def _fire(driver: Driver, reader: Reader, stopping: threading.Event) -> bool:
+def _fire(driver: Driver, reader: Reader) -> bool:
     # Unlike a Python thread, this can end a call that never lets go of the interpreter.
     allowed_us = driver.longest_call_us[reader.trigger.component.name] + _LIMITS.invocation_us
     faulthandler.dump_traceback_later(allowed_us / SECOND, exit=True)
@@ -72,7 +72,7 @@ def _fire(driver: Driver, reader: Reader, stopping: threading.Event) -> bool:
         pass  # a worker of a run that was just killed had one last commit
     except Outage as outage:
         logging.getLogger("boltkit").warning("%s", outage)
-        stopping.wait(1)
+        time.sleep(1)  # `stopping.wait` takes a lock that the signal's handler needs
     return True
 
 
