@@ -1,10 +1,9 @@
 """Records that bring their own fields, some with names that no column can have."""
 
-from itertools import chain, repeat
-
 import pytest
 
 from boltkit.connectors.database import writer
+from boltkit.connectors.database.target import find_table
 from boltkit.testing.harness import TaskHalted
 from tests.sinks import scenarios
 from tests.sinks.databases import sink
@@ -49,12 +48,21 @@ def test_names_in_another_letter_case_share_a_column(db, tmp_path, size):
     assert written(db, tmp_path, records, size) == ([{"k": k, "userId": k} for k in range(3)], {})
 
 
-def test_a_task_that_has_just_missed_a_rivals_column_adds_none_in_another_letter_case(db, tmp_path, monkeypatch):
-    written(db, tmp_path, [{"k": 0, "userId": 0}], 1, keyed=True)
-    looks = chain([lambda *_: None], repeat(writer.find_table))  # the first came before the rival made the table
-    monkeypatch.setattr(writer, "find_table", lambda *arguments: next(looks)(*arguments))
-    rows = [{"k": 0, "userId": 0}, {"k": 1, "userId": 1}, {"k": 2, "userId": 2}]
-    assert written(db, tmp_path, [{"k": k, "userid": k} for k in (1, 2)], 2, keyed=True) == (rows, {})
+@together
+def test_columns_that_a_rival_task_adds_meanwhile_are_shared_in_any_letter_case(db, tmp_path, monkeypatch, size):
+    written(db, tmp_path, [{"k": 0}], 1, keyed=True)
+    rivals = ["a", "b", "c", "d"]
+
+    def find_then_lose_a_race(*arguments):
+        found = find_table(*arguments)
+        if rivals:
+            db.sql(f"alter table t add {rivals.pop(0)} bigint")
+        return found
+
+    monkeypatch.setattr(writer, "find_table", find_then_lose_a_race)
+    records = [{"k": k, "A": 1, "B": 2, "C": 3, "D": 4} for k in (1, 2)]
+    rows = [{"k": 0}, *({name.lower(): value for name, value in each.items()} for each in records)]
+    assert written(db, tmp_path, records, size, keyed=True) == (rows, {})
 
 
 @together

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.schema import CreateColumn
 from xxhash import xxh3_64_hexdigest
 
@@ -33,6 +34,10 @@ _MARK = "boltkit_made_"  # starts the name of its primary key, or in MySQL, whic
 _UNMARKED_TYPES = {"TEXT", "BIGINT", "DOUBLE", "TINYINT", "DATETIME", "DATE", "BLOB", "VARCHAR", "JSON", "LONGTEXT"}
 
 Seen = Mapping[str, Cells]  # by field
+
+
+class AlreadyAdded(Exception):
+    """Another task has just added an undeclared field's column, in another letter case."""
 
 
 def definition(name: str, schema: str | None, kinds: Mapping[str, Held], dialect: sa.Dialect) -> sa.Table:
@@ -87,15 +92,19 @@ def first_kinds(seen: Seen, declared: Mapping[str, Kind], dialect: sa.Dialect) -
 
 
 def add_columns(engine: sa.Engine, table: sa.Table, kinds: Mapping[str, Held], declared: Collection[str]) -> None:
-    """Those before one that fails stay. Raises ValueError if the fields must be matched with the columns again."""
+    """Those before one that fails stay."""
     name = engine.dialect.identifier_preparer.format_table(table)
     for field, kind in kinds.items():
         table.append_column(column := sa.Column(field, sql_type(kind)))
-        with engine.begin() as connection:
-            connection.exec_driver_sql(f"ALTER TABLE {name} ADD {CreateColumn(column).compile(engine)}")
-            # Only now is the table locked. PostgreSQL itself allows names that differ only in letter case.
-            if field not in declared and _spellings(connection, table, field) > 1:
-                raise ValueError(f"Another task has just added the column '{field}' in another letter case")
+        with engine.connect() as connection:
+            try:
+                connection.exec_driver_sql(f"ALTER TABLE {name} ADD {CreateColumn(column).compile(engine)}")
+            except DBAPIError:
+                connection.rollback()
+                _require_one_spelling(connection, column, declared)
+                raise
+            _require_one_spelling(connection, column, declared)  # PostgreSQL would allow both. It holds the lock now
+            connection.commit()
 
 
 def too_narrow(table: sa.Table, seen: Seen, declared: Mapping[str, Kind], dialect: sa.Dialect) -> dict[str, Held]:
@@ -133,9 +142,13 @@ def require_sort(column: sa.Column[Any], cells: Cells, dialect: sa.Dialect) -> N
         )
 
 
-def _spellings(connection: sa.Connection, table: sa.Table, name: str) -> int:
-    with connection.execute(sa.select(sa.text("*")).select_from(table).where(sa.false())) as nothing:
-        return list(map(str.lower, nothing.keys())).count(name.lower())
+def _require_one_spelling(connection: sa.Connection, new: sa.Column[Any], declared: Collection[str]) -> None:
+    if new.name in declared:
+        return
+    with connection.execute(sa.select(sa.text("*")).select_from(new.table).where(sa.false())) as nothing:
+        others = set(nothing.keys()) - {new.name}
+    if new.name.lower() in map(str.lower, others):
+        raise AlreadyAdded
 
 
 def _is_of_first_release(column: sa.Column[Any], dialect: sa.Dialect) -> bool:

@@ -16,7 +16,7 @@ from boltkit.connectors.added_names import ID, VERSION
 from boltkit.connectors.database.cells import fitted
 from boltkit.connectors.database.columns import cells_of, family
 from boltkit.connectors.database.failures import verdict
-from boltkit.connectors.database.made_table import Seen, is_made_here, require_sort
+from boltkit.connectors.database.made_table import AlreadyAdded, Seen, is_made_here, require_sort
 from boltkit.connectors.database.options import DatabaseOptions
 from boltkit.connectors.database.staging import Staging
 from boltkit.connectors.database.statements import Batch, delete, put_for
@@ -93,13 +93,16 @@ class Writer:
     def _commit(
         self, names: Sequence[str], stored: Sequence[Row], replaced: Sequence[Row], left_out: Collection[str] = ()
     ) -> bool:
-        """False if the table has been altered since it was prepared."""
+        """False if the table has been altered since it was last read."""
         rows = [*stored, *replaced]
         names = list(map(str, names))  # the kernel takes no subclass, which SQLAlchemy's names are
         columns, classes = columns_of([row.values for row in rows], names)
         seen = dict(zip(names, map(cells_of, columns, classes), strict=True))
         if self._target is None or not is_ready(self._target, self._options, seen, self._engine.dialect):
-            self._target = prepare(self._engine, self._options, seen, self._declared)
+            try:
+                self._target = prepare(self._engine, self._options, seen, self._declared)
+            except AlreadyAdded:
+                return False
             self._prepared_s = time.monotonic()
             if self._task is not None:
                 self._tombstones = Tombstones(self._engine, self._target.table, self._task)
