@@ -70,6 +70,13 @@ def test_a_row_with_too_many_undeclared_fields_is_refused(folder, tmp_path):
     scenarios.too_many_columns(folder.store, tmp_path)
 
 
+def test_a_column_whose_type_is_named_keeps_its_place_among_undeclared_fields(folder, tmp_path):
+    store = folder.store._replace(spout=scenarios.spout_of({"a": "any", "b": "any", "*": "any"}))
+    with scenarios.live(store._replace(options=store.options | {"types": {"a": "int"}}), tmp_path) as t:
+        t.send({"a": None, "b": 1, "c": 2})
+    assert list(read(folder.path)[0]) == ["a", "b", "c"]
+
+
 def test_fields_that_are_only_null_do_not_count_as_columns(folder, tmp_path):
     with scenarios.live(folder.store._replace(spout=scenarios.spout_of(["*"])), tmp_path) as t:
         t.send(*({"k": k} | dict.fromkeys(f"c{at}" for at in range(1_001)) for k in range(2)))

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pyarrow as pa  # type: ignore[import-untyped,unused-ignore]
 
 from boltkit.api.sink import Row
-from boltkit.api.undeclared import UNDECLARED, value_of
+from boltkit.api.undeclared import UNDECLARED, names_in, value_of
 from boltkit.connectors.added_names import VERSION
 from boltkit.connectors.files.cells import as_array
 from boltkit.connectors.files.column_types import arrow_type, changed_types
@@ -38,7 +38,9 @@ class Columns:
         present, fields = {name.lower() for name in schema.names}, []
         met = names_with_values(rows) if UNDECLARED in self._fields else []
         check_new_columns(new_names(met, [*present, *self._declared]), beside=len(present))
-        for field in new_names([*met, *self._fields], [*present, UNDECLARED]):
+        wanted = {*met, *self._fields}
+        names = [name for name in names_in(self._fields, (row.values for row in rows)) if name in wanted]
+        for field in new_names(names, present):
             cells = {field: [row.values.get(field) for row in rows]}
             if name := self._types.get(field) or changed_types({}, cells).get(field):
                 fields.append((field, arrow_type(name)))
