@@ -83,8 +83,14 @@ def _spellings(value: str) -> set[str]:
 
 
 def _escaped(text: str) -> list[str]:
-    as_bytes = repr(text.encode(errors="replace")).removeprefix("b")
-    return [quoted[1:-1] for quoted in (repr(text), as_bytes, json.dumps(text), json.dumps(text, ensure_ascii=False))]
+    quoted = [
+        repr(text),
+        repr(text.encode(errors="replace"))[1:],
+        json.dumps(text),
+        json.dumps(text, ensure_ascii=False),
+    ]
+    forms = [each[1:-1] for each in quoted]
+    return [*forms, *(each.replace("'", r"\'") for each in forms)]  # as repr has it within text that has both quotes
 
 
 def _in_base64(text: str) -> list[str]:

@@ -162,8 +162,10 @@ def _key_text(redact: Callable[[str], str], encoded: Sequence[bytes]) -> str:
     try:
         parts = tuple(map(values.decode, encoded))
         key = parts[0] if len(parts) == 1 else parts
-        hidden = redact(repr(key))  # a short secret could not be found in the base64 that stands for bytes
-        return hidden if hidden != repr(key) else redact(key_text(key))
+        text = key_text(key)
+        if '"$bytes"' in text and (hidden := redact(repr(key))) != repr(key):
+            return hidden  # since a short secret cannot be found in base64
+        return redact(text)
     except (Exception, Halt):  # a registered type's code may fail
         return "a key that cannot be shown"
 

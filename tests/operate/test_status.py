@@ -225,10 +225,14 @@ def test_a_hot_key_is_spelt_so_that_its_state_can_be_looked_up(key):
     assert keys_spelt(hot_key_of(key), 1)[0] == key
 
 
-@pytest.mark.parametrize("secret", ["4711", "pä55"])
+@pytest.mark.parametrize("secret", ["4711", "pä55", "it's"])
 def test_a_short_secret_in_a_hot_key_of_bytes_is_hidden(monkeypatch, secret):
     monkeypatch.setenv("PIN", secret)
-    assert hot_key_of(f"u:{secret}".encode(), ["pin"]) == "b'u:${secret:pin}'"
+    assert hot_key_of(f'"{secret}"'.encode(), ["pin"]) == """b'"${secret:pin}"'"""
+
+
+def test_a_hot_key_that_is_a_huge_number_is_shown():
+    assert hot_key_of(10**5_000).startswith('{"$int": "0x')
 
 
 @pytest.mark.parametrize("words", [["the"] * 20, list("abcdefgh") * 150], ids=["few samples", "even keys"])
