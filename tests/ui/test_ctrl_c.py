@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import sys
 from contextlib import suppress
@@ -6,7 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.cli import until
+from tests.cli import BOLTKIT, until
 from tests.ui.pages import wait_for_end, write_words
 
 CLOSES_SLOWLY = """
@@ -14,6 +15,14 @@ CLOSES_SLOWLY = """
         import pathlib, time
         pathlib.Path(__file__).with_name("closing").touch()
         time.sleep(0.5)
+"""
+INTERRUPTED_TWICE = """
+import signal
+from boltkit.cli.develop.progress import Progress
+from boltkit.cli.main import main
+
+Progress.conclude = lambda *_: [signal.raise_signal(signal.SIGINT) for _ in range(2)]
+main()
 """
 
 
@@ -50,3 +59,13 @@ def test_a_signal_while_a_finished_run_closes_its_bolts_ends_the_page_too(projec
     run = project.start("run . --input lines=in.txt --ui")
     run.until((project / "closing").exists)
     run.interrupt(0)
+
+
+def test_dead_letters_outlast_a_second_ctrl_c(project):
+    write_words(project)
+    project.write("in.txt", "a\n<b\n")
+    project.program = sys.executable
+    run = project.run("-c", INTERRUPTED_TWICE, "run", ".", "--input", "lines=in.txt", "--ui", status=130)
+    project.program = BOLTKIT
+    kept = re.search(r"again with --state (\S+),", run.stderr)[1]
+    assert "ValueError: <b" in project.run("dead-letters list . --json --state", kept).stdout

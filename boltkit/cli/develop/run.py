@@ -107,12 +107,12 @@ class Result(NamedTuple):
 
 
 def _run_with_page(request: Request, env: str | None, port: int, spares: Spares) -> int:
-    from boltkit.cli.develop.leftovers import keep_if_unfinished
+    from boltkit.cli.develop.leftovers import keep_if_unfinished, kept_if_cut_short
     from boltkit.cli.monitor.page import served
     from boltkit.cli.monitor.status import Place
 
-    with closing(Reaper()) as reaper:
-        folder = request.state or reaper.scratch / "state"  # it must outlast the run, which the page does
+    with closing(Reaper()) as reaper, kept_if_cut_short(temporary := reaper.scratch / "state"):
+        folder = request.state or temporary  # it must outlast the run, which the page does
         with served(request.topology, Place(request.topology.path, folder, env), port, request.outputs) as page:
             ending, status, dead_letters = execute(request, folder, spares, page)
         is_mended = dead_letters and not request.state and not keep_if_unfinished(request, folder)
