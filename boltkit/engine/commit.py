@@ -163,7 +163,8 @@ def _key_text(redact: Callable[[str], str], encoded: Sequence[bytes]) -> str:
         parts = tuple(map(values.decode, encoded))
         key = parts[0] if len(parts) == 1 else parts
         text = key_text(key)
-        if '"$bytes"' in text and (hidden := redact(repr(key))) != repr(key):
+        has_base64 = '"$bytes"' in text
+        if has_base64 and (hidden := redact(repr(key))) != repr(key):
             return hidden  # since a short secret cannot be found in base64
         return redact(text)
     except (Exception, Halt):  # a registered type's code may fail

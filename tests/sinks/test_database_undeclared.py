@@ -65,6 +65,14 @@ def test_columns_that_a_rival_task_adds_meanwhile_are_shared_in_any_letter_case(
     assert written(db, tmp_path, records, size, keyed=True) == (rows, {})
 
 
+def test_a_table_that_a_rival_task_makes_meanwhile_is_shared_in_any_letter_case(db, tmp_path, monkeypatch):
+    written(db, tmp_path, [{"k": 0, "userId": 0}], 1, keyed=True)
+    too_early = [None]
+    monkeypatch.setattr(writer, "find_table", lambda *given: too_early.pop() if too_early else find_table(*given))
+    rows = [{"k": 0, "userId": 0}, {"k": 1, "userId": 1}]
+    assert written(db, tmp_path, [{"k": 1, "userid": 1}], 1, keyed=True) == (rows, {})
+
+
 @together
 def test_a_later_row_leaves_nothing_of_an_earlier_one(db, tmp_path, size):
     records = [{"k": 1, "a": 1, "b": 1}, {"k": 2, "b": 2}, {"k": 1, "b": 3}, {"k": 2}]

@@ -92,7 +92,7 @@ def first_kinds(seen: Seen, declared: Mapping[str, Kind], dialect: sa.Dialect) -
 
 
 def add_columns(engine: sa.Engine, table: sa.Table, kinds: Mapping[str, Held], declared: Collection[str]) -> None:
-    """Those before one that fails stay."""
+    """Those before one that fails stay. Raises `AlreadyAdded`."""
     name = engine.dialect.identifier_preparer.format_table(table)
     for field, kind in kinds.items():
         table.append_column(column := sa.Column(field, sql_type(kind)))
@@ -103,7 +103,8 @@ def add_columns(engine: sa.Engine, table: sa.Table, kinds: Mapping[str, Held], d
                 connection.rollback()
                 _require_one_spelling(connection, column, declared)
                 raise
-            _require_one_spelling(connection, column, declared)  # PostgreSQL would allow both. It holds the lock now
+            # PostgreSQL allows names that differ only in letter case, so look while the ALTER holds its lock.
+            _require_one_spelling(connection, column, declared)
             connection.commit()
 
 

@@ -28,7 +28,10 @@ class Target(NamedTuple):
 
 
 def prepare(engine: sa.Engine, options: DatabaseOptions, seen: Seen, declared: Collection[str]) -> Target:
-    """Raises `Halt` for a table that does not fit, and ValueError for an undeclared field that can have no column."""
+    """Raises `Halt` for a table that does not fit, and ValueError for an undeclared field that can have no column.
+
+    After `AlreadyAdded`, the fields must be matched with the columns again.
+    """
     if fault := _fault_of(options.table.rpartition(".")[2], engine.dialect):
         raise Halt(fault)
     for field in seen:
