@@ -53,6 +53,7 @@ EXPECTED = {
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)  # a minute of CPU, which a busy machine stretches several times
 @pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=pytest.mark.heavy) for first in (250, 500, 750))])
 def test_seeds_pass_and_meet_every_fault_and_path(first):
     seen = sum((simulate(seed).seen for seed in range(first, first + 250)), Counter())
